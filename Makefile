@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-all lint speed
+
+demo: .venv/installed
+	@$(BIN)/crmguard demo
+
+test: .venv/installed
+	$(BIN)/pytest -n 2 --dist loadfile -m "not system"
+
+# Also the tests that need Chromium, git and a package index.
+test-all: .venv/installed
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+speed: .venv/installed
+	$(BIN)/python -m crmguard_benchmarks.speed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "crmguard needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	@echo "Installing crmguard into .venv; this takes a minute, once."
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@$(BIN)/python -m compileall -q */crmguard_*
+	@touch $@
