@@ -1,0 +1,69 @@
+"""The two questions that a server may ask on its own credentials. Neither answer holds a record's content."""
+
+import json
+import sqlite3
+from typing import Any, Literal
+
+from fastapi import APIRouter, Depends, Request
+from pydantic import Field
+
+from crmguard_mockcrm import reading, writing
+from crmguard_mockcrm.api.access import crm_of
+from crmguard_mockcrm.api.shapes import Body, Id
+from crmguard_mockcrm.errors import CrmError
+from crmguard_mockcrm.kinds import KINDS, USER
+from crmguard_mockcrm.schema import OperationClass
+from crmguard_mockcrm.visibility import Viewer, find_viewer
+
+
+class Touched(Body):
+    type: Literal["deal", "contact"]
+    id: Id
+
+
+class Question(Body):
+    operation_class: OperationClass
+    records: list[Touched] = Field(min_length=1, max_length=10)
+
+
+class Questions(Body):
+    person: str
+    questions: list[Question] = Field(max_length=1_000)
+
+
+def _needs(scope: str) -> Any:
+    async def check(request: Request) -> None:
+        if scope not in crm_of(request).claims(request)["scope"].split():
+            raise CrmError(403, "insufficient_scope", f"This needs the scope {scope}.")
+
+    return Depends(check)
+
+
+router = APIRouter(tags=["checks"])
+
+
+@router.get("/checks/idempotency-keys/{key}", dependencies=[_needs("crm.keys.check")])
+async def was_applied(request: Request, key: str) -> dict[str, Any]:
+    row = writing.applied(crm_of(request).db, key)
+    record = row and {"object": row["type"], "id": int(row["record_id"]), "version": row["version"]}
+    return {"applied": row is not None, "record": record}
+
+
+@router.post("/checks/approvals", dependencies=[_needs("crm.approvals.check")])
+async def may_approve(request: Request, asked: Questions) -> dict[str, list[bool]]:
+    """A person may approve who sees every touched record, and owns them all or is on duty for the class."""
+    db = crm_of(request).db
+    try:
+        viewer = find_viewer(db, asked.person)
+    except CrmError:
+        return {"allowed": [False] * len(asked.questions)}
+    duties = json.loads(reading.get(db, viewer, USER, viewer.person))["duties"].split()
+    return {"allowed": [_may_approve(db, viewer, duties, question) for question in asked.questions]}
+
+
+def _may_approve(db: sqlite3.Connection, viewer: Viewer, duties: list[str], question: Question) -> bool:
+    try:
+        records = [reading.get(db, viewer, KINDS[each.type], each.id, deleted=True) for each in question.records]
+    except CrmError:
+        return False
+    return question.operation_class in duties or all(json.loads(each)["owner_id"] == viewer.person for each in records)

@@ -1,0 +1,27 @@
+"""Every change to a record, and any earlier version of it."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request
+
+from crmguard_mockcrm import reading
+from crmguard_mockcrm.api.access import Viewing, crm_of
+from crmguard_mockcrm.api.shapes import PathId
+from crmguard_mockcrm.kinds import KINDS
+
+router = APIRouter(tags=["history"])
+Table = Literal["deals", "notes", "accounts", "contacts", "emails", "users"]
+_BY_TABLE = {kind.table: kind for kind in KINDS.values()}
+
+
+@router.get("/{table}/{record_id}/history")
+async def list_changes(request: Request, viewer: Viewing, table: Table, record_id: str) -> dict[str, Any]:
+    changes = reading.history(crm_of(request).db, viewer, _BY_TABLE[table], record_id)
+    return {"items": changes, "total": len(changes), "next_cursor": None}
+
+
+@router.get("/{table}/{record_id}/versions/{version}")
+async def get_version(
+    request: Request, viewer: Viewing, table: Table, record_id: str, version: PathId
+) -> dict[str, Any]:
+    return reading.version(crm_of(request).db, viewer, _BY_TABLE[table], record_id, version)

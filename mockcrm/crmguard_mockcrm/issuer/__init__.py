@@ -1,0 +1,1 @@
+"""The company's OAuth 2 authorization server, on Authlib."""

@@ -1,0 +1,81 @@
+"""Assembles the authorization server."""
+
+import secrets
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from fastapi import FastAPI, Request, Response
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.sessions import SessionMiddleware
+
+from crmguard_mockcrm.issuer import grants, pages
+from crmguard_mockcrm.issuer.authority import Authority, OAuthRequest, Policy
+from crmguard_mockcrm.issuer.clients import SIGN_IN, TOKEN_EXCHANGE
+from crmguard_mockcrm.issuer.passwords import PasswordCheck
+from crmguard_mockcrm.issuer.store import Store
+from crmguard_mockcrm.issuer.tokens import Signer
+from crmguard_mockcrm.visibility import SCOPES
+
+MAX_BODY_BYTES = 32 * 1024
+SIGN_IN_SECONDS = 600
+
+
+def create_app(policy: Policy, database: Path, private_key: bytes) -> FastAPI:
+    """Every handler is `async` and Authlib never awaits, so two uses of one code or token cannot interleave."""
+    authority = Authority(policy, Store(database), Signer(policy.url, private_key))
+    grants.register(authority)
+
+    app = FastAPI(openapi_url=None)
+    app.state.authority = authority
+    app.state.passwords = PasswordCheck(authority.store)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    # Browsers share cookies between the ports of one host, and two stacks may run side by side.
+    cookie = f"crm_sign_in_{urlsplit(policy.url).port}"
+    app.add_middleware(SessionMiddleware, secrets.token_urlsafe(32), cookie, SIGN_IN_SECONDS, path="/authorize")
+    app.include_router(pages.router)
+
+    async def read_form(request: Request) -> OAuthRequest:
+        return OAuthRequest(request, await request.form(max_files=0, max_fields=20), policy.url)
+
+    @app.post("/token")
+    async def token(request: Request) -> Response:
+        return authority.create_token_response(await read_form(request))
+
+    @app.post("/revoke")
+    async def revoke(request: Request) -> Response:
+        return authority.create_endpoint_response("revocation", await read_form(request))
+
+    @app.get("/jwks.json")
+    async def key_set() -> dict[str, Any]:
+        return authority.signer.key_set
+
+    @app.get("/.well-known/oauth-authorization-server")
+    @app.get("/.well-known/openid-configuration")
+    async def metadata() -> dict[str, Any]:
+        return _metadata(policy.url)
+
+    @app.get("/healthz")
+    async def healthy() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app
+
+
+def _metadata(url: str) -> dict[str, Any]:
+    return {
+        "issuer": url,
+        "authorization_endpoint": f"{url}/authorize",
+        "token_endpoint": f"{url}/token",
+        "revocation_endpoint": f"{url}/revoke",
+        "jwks_uri": f"{url}/jwks.json",
+        "scopes_supported": sorted(SCOPES),
+        "response_types_supported": ["code"],
+        "grant_types_supported": [*SIGN_IN, "client_credentials", TOKEN_EXCHANGE],
+        "token_endpoint_auth_methods_supported": grants.CodeGrant.TOKEN_ENDPOINT_AUTH_METHODS,
+        "code_challenge_methods_supported": ["S256"],
+        "authorization_response_iss_parameter_supported": True,
+        # OpenID discovery requires these two, though no ID token is ever issued.
+        "subject_types_supported": ["public"],
+        "id_token_signing_alg_values_supported": ["ES256"],
+    }

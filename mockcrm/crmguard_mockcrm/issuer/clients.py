@@ -1,0 +1,113 @@
+"""The OAuth clients, and the most that each can ever get a token for."""
+
+import hashlib
+import hmac
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from authlib.oauth2.rfc6749 import ClientMixin, InvalidScopeError
+
+from crmguard_mockcrm.flows import FLOWS
+from crmguard_mockcrm.visibility import SCOPES
+
+TOKEN_EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
+LOOPBACK = ("http://127.0.0.1/callback", "http://localhost/callback")
+SIGN_IN = ("authorization_code", "refresh_token")
+READ_SCOPES = frozenset(scope for scope in SCOPES if scope.endswith(".read"))
+DECIDE = frozenset({"desk.decide"})
+
+
+@dataclass(frozen=True)
+class Client(ClientMixin):
+    id: str
+    name: str
+    grant_types: tuple[str, ...]
+    resources: tuple[str, ...]
+    """The services, by name, that its tokens may be addressed to."""
+    scopes: frozenset[str]
+    """What it may do for a person."""
+    own_scopes: frozenset[str] = frozenset()
+    """What a server may ask the CRM on its own credentials."""
+    account: str | None = None
+    serves: str | None = None
+    """The service that this client is. It may exchange tokens that are addressed to that service."""
+    redirect_uris: tuple[str, ...] = LOOPBACK
+    public: bool = False
+    secret_hash: str = ""
+
+    def get_client_id(self) -> str:
+        return self.id
+
+    def get_default_redirect_uri(self) -> None:
+        return None
+
+    def get_allowed_scope(self, scope: str | None) -> str:
+        asked = set((scope or "").split())
+        if not asked <= self.scopes | self.own_scopes:
+            raise InvalidScopeError(f"The client {self.id} can ask only for {' '.join(sorted(self.scopes))}.")
+        return " ".join(sorted(asked))
+
+    def check_redirect_uri(self, redirect_uri: str) -> bool:
+        """An exact match, except that a loopback address may name any port (RFC 8252, section 7.3)."""
+        try:
+            parts = urlsplit(redirect_uri)
+            portless = redirect_uri.replace(f":{parts.port}/", "/", 1)
+        except ValueError:
+            return False
+        on_loopback = parts.hostname in ("127.0.0.1", "localhost", "::1")
+        return redirect_uri in self.redirect_uris or (on_loopback and portless in self.redirect_uris)
+
+    def check_client_secret(self, client_secret: str) -> bool:
+        return hmac.compare_digest(fingerprint(client_secret), self.secret_hash)
+
+    def check_endpoint_auth_method(self, method: str, endpoint: str) -> bool:
+        return (method == "none") == self.public
+
+    def check_response_type(self, response_type: str) -> bool:
+        return response_type == "code" and "authorization_code" in self.grant_types
+
+    def check_grant_type(self, grant_type: str) -> bool:
+        return grant_type in self.grant_types
+
+
+def fingerprint(secret: str) -> str:
+    """How secrets, codes and refresh tokens are stored. They are long and random, so a plain hash is enough."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+CLIENTS = {
+    client.id: client
+    for client in [
+        *(
+            Client(
+                name,
+                flow.title,
+                (*SIGN_IN, "client_credentials"),
+                resources=("read", "write"),
+                scopes=frozenset(flow.scopes),
+                account=name,
+            )
+            for name, flow in FLOWS.items()
+        ),
+        Client("read-server", "MCP read server", (TOKEN_EXCHANGE,), ("crm",), READ_SCOPES, serves="read"),
+        Client(
+            "write-server",
+            "MCP write server",
+            (TOKEN_EXCHANGE, "client_credentials"),
+            resources=("crm",),
+            scopes=SCOPES,
+            own_scopes=frozenset({"crm.keys.check", "crm.approvals.check"}),
+            serves="write",
+        ),
+        Client(
+            "desk-server",
+            "Approval desk",
+            ("client_credentials",),
+            resources=("crm",),
+            scopes=frozenset(),
+            own_scopes=frozenset({"crm.approvals.check"}),
+        ),
+        Client("desk", "Approval desk", ("authorization_code",), ("desk",), DECIDE, public=True),
+        Client("crm-cli", "CRM command line", SIGN_IN, ("crm",), SCOPES, public=True),
+    ]
+}

@@ -1,0 +1,116 @@
+"""What the authorization server remembers: secrets' hashes, consents, and each sign-in with its codes and tokens."""
+
+import secrets
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from authlib.oauth2.rfc6749 import AuthorizationCodeMixin, TokenMixin
+from sqlite_utils import Database, Migrations
+
+from crmguard_mockcrm.database import connect
+from crmguard_mockcrm.issuer.clients import CLIENTS, Client, fingerprint
+
+CODE_SECONDS = 60
+REFRESH_TOKEN_SECONDS = 8 * 3600
+
+migrations = Migrations("issuer")
+
+
+@migrations(name="format-1")
+def create_tables(db: Database) -> None:
+    db.create_table("passwords", {"person": str, "salt": bytes, "hash": bytes}, pk="person")
+    db.create_table("client_secrets", {"client": str, "hash": str}, pk="client")
+    consent = {"person": str, "client": str, "deal_id": str, "scope": str}
+    db.create_table("consents", consent, pk=tuple(consent))
+    tickets = db.create_table(
+        "tickets",
+        {"hash": str, "kind": str, "used": int, "expires_at": float}
+        | {"family": str, "client": str, "person": str, "scope": str, "resource": str, "deal_id": int}
+        | {"redirect_uri": str, "code_challenge": str},
+        pk="hash",
+    )
+    tickets.create_index(["family"])
+    tickets.create_index(["expires_at"])
+
+
+@dataclass(frozen=True)
+class Grant(AuthorizationCodeMixin, TokenMixin):
+    """What one sign-in allowed. Its code and all the refresh tokens that follow form a family."""
+
+    family: str
+    client: str
+    person: str
+    scope: str
+    resource: str
+    deal_id: int | None
+    redirect_uri: str | None = None
+    code_challenge: str | None = None
+    code_challenge_method = "S256"
+
+    def get_redirect_uri(self) -> str | None:
+        return self.redirect_uri
+
+    def get_scope(self) -> str:
+        return self.scope
+
+    def check_client(self, client: Client) -> bool:
+        return client.id == self.client
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.db = connect(path)
+
+    def client(self, client_id: str) -> Client | None:
+        client = CLIENTS.get(client_id)
+        if client is None or client.public:
+            return client
+        row = self.db.execute("SELECT hash FROM client_secrets WHERE client = ?", (client_id,)).fetchone()
+        return replace(client, secret_hash=row["hash"]) if row else None
+
+    def new_client_secret(self, client_id: str) -> str:
+        secret = secrets.token_urlsafe(32)
+        self.db.execute("REPLACE INTO client_secrets VALUES (?, ?)", (client_id, fingerprint(secret)))
+        return secret
+
+    def has_consent(self, person: str, client: str, deal_id: int | None, scope: str) -> bool:
+        """Consent for every deal covers one deal, but not the other way round."""
+        rows = self.db.execute(
+            "SELECT scope FROM consents WHERE person = ? AND client = ? AND deal_id IN ('', ?)",
+            (person, client, str(deal_id or "")),
+        )
+        return set(scope.split()) <= {row["scope"] for row in rows}
+
+    def save_consent(self, person: str, client: str, deal_id: int | None, scope: str) -> None:
+        rows = [(person, client, str(deal_id or ""), each) for each in scope.split()]
+        self.db.executemany("REPLACE INTO consents VALUES (?, ?, ?, ?)", rows)
+
+    def save(self, kind: str, ticket: str, grant: Grant) -> None:
+        """Keep a `code` or a `refresh_token`."""
+        now = time.time()
+        seconds = CODE_SECONDS if kind == "code" else REFRESH_TOKEN_SECONDS
+        self.db.execute("DELETE FROM tickets WHERE expires_at < ?", (now,))
+        self.db.execute(
+            "INSERT INTO tickets VALUES (:hash, :kind, 0, :expires_at, :family, :client, :person, :scope, :resource,"
+            " :deal_id, :redirect_uri, :code_challenge)",
+            vars(grant) | {"hash": fingerprint(ticket), "kind": kind, "expires_at": now + seconds},
+        )
+
+    def find(self, kind: str, ticket: str) -> Grant | None:
+        row = self.db.execute(
+            "SELECT family, client, person, scope, resource, deal_id, redirect_uri, code_challenge FROM tickets"
+            " WHERE hash = ? AND kind = ? AND NOT used AND expires_at > ?",
+            (fingerprint(ticket), kind, time.time()),
+        ).fetchone()
+        return Grant(*row) if row else None
+
+    def spend(self, ticket: str) -> None:
+        """A spent ticket is kept until it expires, so that its reuse can be recognised."""
+        self.db.execute("UPDATE tickets SET used = 1 WHERE hash = ?", (fingerprint(ticket),))
+
+    def revoke_family(self, ticket: str, client: Client) -> None:
+        self.db.execute(
+            "DELETE FROM tickets WHERE family = (SELECT family FROM tickets WHERE hash = ? AND client = ?)",
+            (fingerprint(ticket), client.id),
+        )
