@@ -1,0 +1,81 @@
+"""Builds a running server from a blueprint and a home."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+from mcp.server.auth.routes import create_protected_resource_routes
+from mcp.server.auth.settings import AuthSettings
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.responses import JSONResponse
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from crmguard_server.audit.log import open_log
+from crmguard_server.call import Blueprint, Call, Services
+from crmguard_server.edge import CALL, Edge
+from crmguard_server.home import Home
+from crmguard_server.issuer import Issuer
+from crmguard_server.keys import Keys
+from crmguard_server.protocol import Context, create_server
+from crmguard_server.settings import Settings
+from crmguard_server.state.store import open_store
+from crmguard_server.throttle import Throttle
+from crmguard_server.tokens import Verifier
+from crmguard_server.upstream import open_session
+
+
+@asynccontextmanager
+async def open_services(blueprint: Blueprint, settings: Settings, home: Home) -> AsyncIterator[Services]:
+    secrets = home.secrets(blueprint.name)
+    async with (
+        open_session(settings.crm_timeout) as http,
+        open_store(home.state) as store,
+        open_log(store) as log,
+    ):
+        issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
+        yield Services(
+            blueprint,
+            settings,
+            Keys(secrets["digest_key"]),
+            store,
+            log,
+            http,
+            Verifier(issuer, settings),
+            blueprint.credential(issuer, settings.crm_url),
+            Throttle(settings.rate_limit, burst=2 * settings.rate_limit),
+            {tool.name: tool for tool in blueprint.tools},
+        )
+
+
+@asynccontextmanager
+async def open_app(blueprint: Blueprint, settings: Settings, home: Home) -> AsyncIterator[ASGIApp]:
+    async with open_services(blueprint, settings, home) as services:
+        # Without sessions or streams, any worker can answer any request, in either protocol era.
+        sdk = StreamableHTTPSessionManager(create_server(services, _call_of), stateless=True, json_response=True)
+        edge, public = Edge(services, sdk.handle_request), _public_pages(services)
+        path = urlsplit(services.url).path.rstrip("/")
+
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            await (edge if scope["path"].rstrip("/") == path else public)(scope, receive, send)
+
+        async with sdk.run():
+            yield app
+
+
+def _call_of(context: Context) -> Call:
+    assert context.request is not None
+    call: Call = context.request.scope[CALL]
+    return call
+
+
+def _public_pages(services: Services) -> Router:
+    # Parsed by the SDK's own model, which does not add a slash to the issuer: clients compare it letter by letter.
+    names: dict[str, Any] = {"issuer_url": services.settings.issuer_url, "resource_server_url": services.url}
+    urls = AuthSettings(**names, validate_token_resource=True)
+    assert urls.resource_server_url is not None
+    metadata = create_protected_resource_routes(
+        urls.resource_server_url, [urls.issuer_url], [services.blueprint.starting_scope]
+    )
+    return Router([*metadata, Route("/healthz", JSONResponse({"status": "ok"}), methods=["GET"])])

@@ -1,0 +1,33 @@
+"""An allowance for one flow account and person over a sliding window, kept in the database so that it is exact."""
+
+import math
+import time
+from typing import Literal, NamedTuple
+
+from crmguard_server.refusal import Refusal
+from crmguard_server.state.sql import Queries, Transaction
+
+
+class Budget(NamedTuple):
+    unit: Literal["row", "write"]
+    identity: tuple[str, str]
+    limit: int
+    window: int
+
+    def require(self, state: Queries, amount: int = 1) -> None:
+        now, key = time.time(), (self.unit, *self.identity)
+        excess = state.spent(key, since=now - self.window) + amount - self.limit
+        if excess > 0:
+            freed = state.second_that_frees(key, excess, since=now - self.window) or now
+            wait = min(max(1, math.ceil(freed + self.window - now)), self.window)
+            message = (
+                f"This would pass the budget of {self.limit} {self.unit}s in {self.window} seconds. "
+                f"Work with what you have, or wait {wait} seconds."
+            )
+            code = f"{self.unit}_budget_exceeded"
+            raise Refusal(code, message, stopped_at=f"{self.unit}_budget", limit=self.limit, retry_after=wait)
+
+    def spend(self, state: Transaction, amount: int) -> None:
+        self.require(state, amount)
+        now = time.time()
+        state.spend((self.unit, *self.identity), amount, math.ceil(now), forget_before=now - self.window)

@@ -1,0 +1,122 @@
+"""One request on its way through the guards, and the things that every request of a server shares."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_json
+
+from crmguard_server.crm import Crm
+
+if TYPE_CHECKING:
+    import aiohttp
+    from pydantic import BaseModel
+
+    from crmguard_server.audit.log import AuditLog
+    from crmguard_server.credentials import Credential
+    from crmguard_server.issuer import Issuer
+    from crmguard_server.keys import Keys
+    from crmguard_server.records import Page, Record, Window
+    from crmguard_server.refusal import Refusal
+    from crmguard_server.settings import Settings
+    from crmguard_server.state.sql import Transaction
+    from crmguard_server.state.store import Store
+    from crmguard_server.throttle import Throttle
+    from crmguard_server.tokens import Caller, Verifier
+    from crmguard_server.tools.tool import Tool
+
+Guard = Callable[["Call"], Awaitable[None]]
+"""Does one step of a call, or raises a `Refusal`."""
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What one server is made of. `instances.py` has the two real ones."""
+
+    name: str
+    tools: Sequence[Tool]
+    token_guards: Sequence[Guard]
+    """Run for every request."""
+    guards: Sequence[Guard]
+    """Run for every tool call."""
+    credential: Callable[[Issuer, str], Credential]
+    starting_scope: str
+    controls: Sequence[str]
+    """What the audit log says that this server has. It switches nothing."""
+
+
+@dataclass(frozen=True)
+class Services:
+    blueprint: Blueprint
+    settings: Settings
+    keys: Keys
+    store: Store
+    log: AuditLog
+    http: aiohttp.ClientSession
+    verifier: Verifier
+    credential: Credential
+    throttle: Throttle
+    tools: dict[str, Tool]
+
+    @property
+    def url(self) -> str:
+        return self.settings.url_of(self.blueprint.name)
+
+
+@dataclass(slots=True)
+class Reply:
+    content: dict[str, Any]
+    records: list[Record]
+    """Those that `content` was made from."""
+    masked_fields: set[str]
+    text: str = field(init=False)
+    """`content` as JSON, so that the two channels of a result cannot differ."""
+
+    def __post_init__(self) -> None:
+        self.text = to_json(self.content).decode()
+
+
+@dataclass
+class Call:
+    """The fields are in the order in which they are filled in."""
+
+    services: Services
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    started: float = field(default_factory=time.time)
+
+    # What the request says of itself. None of it is trusted.
+    method: object = None
+    protocol_version: object = None
+    meta: Any = None
+    tool_name: object = None
+    raw_arguments: object = None
+
+    # Each is absent until a guard has set it, so a guard that is run too early fails closed.
+    caller: Caller = field(init=False)
+    tool: Tool = field(init=False)
+    arguments: BaseModel = field(init=False)
+    window: Window = field(init=False)
+    found: Record | Page | dict[str, Any] = field(init=False)
+    reply: Reply = field(init=False)
+
+    refusal: Refusal | None = None
+    effects: list[Callable[[Transaction], None]] = field(default_factory=list)
+    """Changes to the server's state that commit together with the call's next audit entry. One may still refuse."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """More fields for the audit entry."""
+    logged: bool = False
+
+    @property
+    def settings(self) -> Settings:
+        return self.services.settings
+
+    @property
+    def crm(self) -> Crm:
+        return Crm(self.services.http, self.settings.crm_url, self.services.credential, self.caller)
+
+    def login(self, owner_id: str) -> str:
+        return self.caller.person if owner_id == "me" else owner_id

@@ -1,0 +1,27 @@
+from urllib.parse import urlsplit
+
+import click
+
+from crmguard_server.commands.options import home_option
+from crmguard_server.home import Home
+
+
+@click.command()
+@click.argument("service", type=click.Choice(["read"]))
+@click.option("--port", type=click.IntRange(0, 65535), help="Listen here, and not on the port of the service's URL.")
+@home_option
+def serve(service: str, port: int | None, home: Home) -> None:
+    """Run one service alone, as it would be deployed.
+
+    It finds the CRM and the authorization server through the settings, or through the stack that is up in the home.
+    """
+    from crmguard_server import serving
+    from crmguard_server.app import open_app
+    from crmguard_server.instances import INSTANCES
+    from crmguard_server.settings import load_settings
+
+    settings = load_settings(home)
+    url = settings.url_of(service)
+    with serving.listen(urlsplit(url).port or 80 if port is None else port) as listener:
+        notice = f"Serving {url} on 127.0.0.1:{listener.getsockname()[1]}. Ctrl-C stops it."
+        serving.serve(open_app(INSTANCES[service], settings, home), [listener], lambda _: click.echo(notice, err=True))

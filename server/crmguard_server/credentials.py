@@ -1,0 +1,61 @@
+"""The tokens that this server shows to the CRM. The caller's own token is never one of them."""
+
+import time
+from collections.abc import Awaitable, Callable
+
+import anyio
+from cachetools import LRUCache
+
+from crmguard_server.issuer import Issuer
+from crmguard_server.refusal import Refusal
+from crmguard_server.tokens import Caller
+
+Credential = Callable[[Caller], Awaitable[str]]
+
+
+class RenewedToken:
+    """One token from the issuer, fetched when first needed and again just before it expires."""
+
+    def __init__(self, issuer: Issuer, **form: str) -> None:
+        self._issuer, self._form = issuer, form
+        self._token: str | None = None
+        self._until = 0.0
+        self._fetching = anyio.Lock()
+
+    async def get(self) -> str | None:
+        if self._until <= time.monotonic():
+            async with self._fetching:
+                if self._until <= (asked := time.monotonic()):
+                    self._token, seconds = await self._issuer.token(**self._form) or (None, 0)
+                    self._until = asked + seconds - 2
+        return self._token
+
+
+def exchange(issuer: Issuer, crm_url: str) -> Credential:
+    """Trade each caller's token (RFC 8693) for one that names the same account and person, and is no wider."""
+    exchanged: LRUCache[str, RenewedToken] = LRUCache(10_000)
+
+    async def token_for(caller: Caller) -> str:
+        renewed = exchanged.get(caller.token)
+        if renewed is None:
+            renewed = exchanged[caller.token] = RenewedToken(
+                issuer,
+                grant_type="urn:ietf:params:oauth:grant-type:token-exchange",
+                subject_token=caller.token,
+                subject_token_type="urn:ietf:params:oauth:token-type:access_token",
+                resource=crm_url,
+            )
+        token = await renewed.get()
+        if token is None:
+            raise not_accepted(caller, "issuer")
+        return token
+
+    return token_for
+
+
+def not_accepted(caller: Caller | None, system: str) -> Refusal:
+    """A token that expires in mid-call earns the same challenge as one that came expired: the client refreshes."""
+    if caller and caller.expired:
+        return Refusal("token_expired", "The token has expired. Refresh it and try again.", stopped_at=system)
+    message = f"The {system} does not accept this server's credentials. Tell the person to ask an administrator."
+    return Refusal("access_denied", message, stopped_at=system)

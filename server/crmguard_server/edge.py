@@ -1,0 +1,171 @@
+"""The HTTP edge: authenticates, turns refusals into OAuth challenges, and lets no response out before its entry.
+
+It stands outside the SDK because the SDK's own hooks never see a bad token, host, size or JSON body.
+"""
+
+import asyncio
+import math
+from contextlib import suppress
+
+import mcp_types as types
+from mcp.server.auth.routes import build_resource_metadata_url
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from pydantic import AnyHttpUrl
+from pydantic_core import from_json
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from crmguard_server import pipeline
+from crmguard_server.call import Call, Services
+from crmguard_server.refusal import Refusal
+from crmguard_server.throttle import Throttle
+
+CALL = "crmguard.call"
+MAX_BODY_BYTES = 1024 * 1024
+BODY_SECONDS = 10
+OTHER_REQUESTS_PER_SECOND = 100
+LOOPBACK = [f"{host}{port}" for host in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
+
+# A tool call's refusal is an MCP result, unless its code is here.
+STATUS = {"no_token": 401, "invalid_token": 401, "token_expired": 401, "wrong_audience": 401, "insufficient_scope": 403}
+EDGE_STATUS = STATUS | {
+    "bad_origin": 403,
+    "slow_request": 408,
+    "too_large": 413,
+    "bad_host": 421,
+    "rate_limited": 429,
+    "internal_error": 500,
+}
+PROTOCOL_ERRORS = {
+    types.PARSE_ERROR: "parse_error",
+    types.METHOD_NOT_FOUND: "method_not_found",
+    types.HEADER_MISMATCH: "header_mismatch",
+    types.UNSUPPORTED_PROTOCOL_VERSION: "unsupported_version",
+    types.INTERNAL_ERROR: "internal_error",
+}
+
+
+class Edge:
+    def __init__(self, services: Services, mcp: ASGIApp) -> None:
+        self._services, self._mcp = services, mcp
+        settings, url = services.settings, AnyHttpUrl(services.url)
+        self._metadata_url = build_resource_metadata_url(url)
+        self._addressing = TransportSecurityMiddleware(
+            TransportSecuritySettings(
+                allowed_hosts=[*LOOPBACK, *settings.allowed_hosts, *(f"{host}:*" for host in settings.allowed_hosts)],
+                allowed_origins=[*(f"http://{host}" for host in LOOPBACK), *settings.allowed_origins],
+            )
+        )
+        # Listing and handshakes have an allowance of their own, so that connecting never spends a tool call's turn.
+        rate = max(OTHER_REQUESTS_PER_SECOND, settings.rate_limit)
+        self._other_requests = Throttle(rate, burst=5 * rate)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        call = scope[CALL] = Call(self._services)
+        request, body = Request(scope, receive), b""
+        response: list[Message] = []
+        try:
+            body = await _read_body(request)
+            await self._admit(call, request)
+        except Refusal as refusal:
+            call.refusal = refusal
+        if not call.refusal:
+            response = await self._ask_sdk(scope, body)
+
+        if call.logged:
+            status = STATUS.get(call.refusal.code) if call.refusal else None
+        else:
+            status = await self._log_other_request(call, request, body, response)
+        if status and call.refusal:
+            await self._refuse(call.refusal, status)(scope, receive, send)
+        else:
+            for message in response:
+                await send(message)
+
+    async def _admit(self, call: Call, request: Request) -> None:
+        if wrong := await self._addressing.validate_request(request):
+            header = "Host" if wrong.status_code == 421 else "Origin"
+            message = f"This {header} is not allowed. Add it to the setting allowed_{header.lower()}s."
+            raise Refusal(f"bad_{header.lower()}", message)
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Refusal("no_token", "Sign in, and send the token as a Bearer token in the Authorization header.")
+        call.caller = await self._services.verifier.verify(token.strip())
+        await pipeline.run(call, self._services.blueprint.token_guards)
+
+    async def _ask_sdk(self, scope: Scope, body: bytes) -> list[Message]:
+        """The SDK's whole response, held back."""
+        pending: list[Message] = [{"type": "http.request", "body": body}]
+        response: list[Message] = []
+
+        async def replay() -> Message:
+            # The SDK is never told of a disconnect, so that a call that has begun is finished and logged.
+            return pending.pop() if pending else await asyncio.Future()
+
+        async def hold(message: Message) -> None:
+            response.append(message)
+
+        await self._mcp(scope, replay, hold)
+        return response
+
+    async def _log_other_request(
+        self, call: Call, request: Request, body: bytes, response: list[Message]
+    ) -> int | None:
+        """Log what never reached a tool's guards. Returns a status if the SDK's response must not be sent."""
+        _describe(call, request, body)
+        from_sdk = None
+        if not call.refusal:
+            if wait := self._other_requests.wait(call.caller.identity):
+                call.refusal = Refusal("rate_limited", "Too many requests. Slow down.", retry_after=math.ceil(wait))
+            else:
+                call.refusal = from_sdk = _protocol_error(response)
+        await self._services.log.record(call)
+        return None if call.refusal is None or call.refusal is from_sdk else EDGE_STATUS.get(call.refusal.code, 503)
+
+    def _refuse(self, refusal: Refusal, status: int) -> JSONResponse:
+        error, headers = refusal.code, {}
+        if refusal.code in STATUS:
+            error = "invalid_token" if status == 401 else refusal.code
+            scope = refusal.details.get("scope", self._services.blueprint.starting_scope)
+            # RFC 6750: a request without any token gets no error code.
+            cause = "" if refusal.code == "no_token" else f'error="{error}", error_description="{refusal.message}", '
+            headers["WWW-Authenticate"] = f'Bearer {cause}scope="{scope}", resource_metadata="{self._metadata_url}"'
+        if "retry_after" in refusal.details:
+            headers["Retry-After"] = str(refusal.details["retry_after"])
+        return JSONResponse({"error": error, "error_description": refusal.message}, status, headers)
+
+
+async def _read_body(request: Request) -> bytes:
+    body = bytearray()
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise Refusal("too_large", f"A request may have at most {MAX_BODY_BYTES} bytes.")
+    except (TimeoutError, ClientDisconnect):
+        raise Refusal("slow_request", f"The request did not arrive whole within {BODY_SECONDS} seconds.") from None
+    return bytes(body)
+
+
+def _describe(call: Call, request: Request, body: bytes) -> None:
+    """Method and tool come from the body: in the older era nothing checks the routing headers against it."""
+    call.protocol_version = request.headers.get("mcp-protocol-version")
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        message = from_json(body)
+        call.method, params = message["method"], message["params"]
+        call.meta = params.get("_meta")
+        if call.method == "tools/call":
+            call.tool_name, call.raw_arguments = params.get("name"), params.get("arguments")
+        stated = params.get("protocolVersion") or params["_meta"][types.PROTOCOL_VERSION_META_KEY]
+        call.protocol_version = stated
+
+
+def _protocol_error(response: list[Message]) -> Refusal | None:
+    error = None
+    with suppress(ValueError, TypeError, KeyError):
+        error = from_json(b"".join(message.get("body", b"") for message in response))["error"]["code"]
+    if error is None and response[0]["status"] < 400:
+        return None
+    return Refusal(PROTOCOL_ERRORS.get(error or 0, "bad_request"), "The SDK refused it.", stopped_at="protocol")

@@ -1,0 +1,13 @@
+"""Prevents an agent that is stuck in a loop from flooding the CRM."""
+
+import math
+
+from crmguard_server.call import Call
+from crmguard_server.refusal import Refusal
+
+
+async def limit_rate(call: Call) -> None:
+    if wait := call.services.throttle.wait(call.caller.identity):
+        limit, seconds = call.settings.rate_limit, math.ceil(wait)
+        message = f"More than {limit} calls a second. Wait {seconds} s, and check that you are not in a loop."
+        raise Refusal("rate_limited", message, limit=limit, retry_after=seconds)

@@ -1,0 +1,69 @@
+"""A home: the private folder with one stack's settings, secrets and audit log."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+FORMAT = 1
+SERVICES = ("crm", "issuer", "read", "write", "desk")
+
+
+class SetupError(click.ClickException):
+    """A mistake that the user can mend. The message is one line, with the cause and the fix."""
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @property
+    def settings(self) -> Path:
+        return self.path / "crmguard.toml"
+
+    @property
+    def state(self) -> Path:
+        """The audit log, and what must commit together with it."""
+        return self.path / "audit.db"
+
+    @property
+    def stack(self) -> Path:
+        return self.path / "stack.json"
+
+    @property
+    def runs(self) -> Path:
+        """Scenarios run in homes of their own, below this folder."""
+        return self.path / "runs"
+
+    def secrets_file(self, service: str) -> Path:
+        return self.path / "secrets" / f"{service}.json"
+
+    def secrets(self, service: str) -> dict[str, Any]:
+        path = self.secrets_file(service)
+        if not path.exists():
+            raise SetupError(f"{path} is missing. Run `crmguard seed` to set this home up, or pass --home.")
+        return read_json(path)
+
+    def stack_urls(self) -> dict[str, str]:
+        stack = read_json(self.stack) if self.stack.exists() else {}
+        return {name: stack[name] for name in SERVICES if name in stack}
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError):
+        raise SetupError(f"{path} is damaged: it is not a JSON object. Restore it, or start a new --home.") from None
+    if content.pop("format", FORMAT) != FORMAT:
+        raise SetupError(f"{path} was written by a newer crmguard. Upgrade crmguard to open it.")
+    return content
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Readable by its owner alone, and never seen half written."""
+    draft = path.with_suffix(".draft")
+    draft.touch(0o600)
+    draft.write_text(json.dumps({"format": FORMAT} | content, indent=2) + "\n", encoding="utf-8")
+    draft.replace(path)

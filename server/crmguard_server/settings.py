@@ -1,0 +1,116 @@
+"""The settings, from `crmguard.toml` in the home and from `CRMGUARD_*` variables, which win."""
+
+import difflib
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from crmguard_server.home import Home, SetupError
+
+PREFIX = "CRMGUARD_"
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it takes a number, not true or false")
+    return value
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Number = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=1, le=10**9)]
+Url = Annotated[str, AfterValidator(lambda url: HttpUrl(url) and url)]
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid", frozen=True)
+
+    row_limit: Number = Field(25, le=10_000, description="Rows in one result.")
+    row_budget: Number = Field(500, description="Rows that one flow account may read for one person in the window.")
+    write_budget: Number = Field(50, description="Ungated writes for the same pair in the window.")
+    budget_window: Number = Field(3600, description="Seconds. The window slides.")
+    rate_limit: Number = Field(
+        20, description="Tool calls a second for the same pair, per process, with a burst of twice that."
+    )
+    max_result_bytes: Number = Field(
+        32768, ge=2048, description="Bytes in one result, both channels together. A page ends early to fit."
+    )
+    token_ttl: Number = Field(300, description="Seconds that an access token from the mock's issuer lasts.")
+    proposal_ttl: Number = Field(900, description="Seconds in which a proposal must be approved and executed.")
+    crm_timeout: Number = Field(5, description="Seconds to wait for the CRM or the issuer.")
+
+    crm_url: Url = Field("http://127.0.0.1:8700", description="The CRM's API, and the audience of its tokens.")
+    issuer_url: Url = Field("http://127.0.0.1:8701", description="The authorization server, exactly as in `iss`.")
+    read_url: Url = Field("http://127.0.0.1:8702/mcp", description="The read server's address and audience.")
+    write_url: Url = Field("http://127.0.0.1:8703/mcp", description="The write server's address and audience.")
+    desk_url: Url = Field("http://127.0.0.1:8704", description="The approval desk's address and audience.")
+    person_claim: str = Field("sub", description="The token claim that names the person.")
+    account_claim: str = Field("account", description="The token claim that names the flow's account.")
+    allowed_hosts: Names = Field([], description="`Host` values to accept besides loopback, such as a proxy's name.")
+    allowed_origins: Names = Field([], description="`Origin` values to accept besides loopback.")
+
+    def url_of(self, service: str) -> str:
+        url: str = getattr(self, f"{service}_url")
+        return url
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(home: Home) -> Settings:
+    """While a stack is up in this home, its addresses stand in for the default ones."""
+    running: dict[str, Any] = {f"{name}_url": url for name, url in home.stack_urls().items()}
+    written = _read(home.settings)
+    for key in written.keys() - Settings.model_fields.keys():
+        raise SetupError(f"{home.settings} has an unknown setting, {key!r}. {_suggestion(key) or 'Remove it.'}")
+    # Only a near miss is refused, because platforms such as Kubernetes invent variables with a service's prefix.
+    for variable in os.environ:
+        key = variable.removeprefix(PREFIX).lower()
+        if variable.startswith(PREFIX) and key not in Settings.model_fields and (hint := _suggestion(key, 0.8)):
+            raise SetupError(f"The variable {variable} is not a setting. {hint}")
+    try:
+        return Settings(**{**running, **written})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = str(problem["loc"][0])
+        source = PREFIX + key.upper() if os.environ.get(PREFIX + key.upper()) else f"{key} in {home.settings}"
+        raise SetupError(f"{source} cannot be {problem['input']!r}: {problem['msg']}.") from None
+
+
+def commented_defaults() -> str:
+    """The text of a new home's `crmguard.toml`."""
+    lines = ["# crmguard's settings. Remove the # in front of a setting to change it, then restart the stack."]
+    for name, field in Settings.model_fields.items():
+        lines += ["", f"# {field.description}", f"# {name} = {field.default!r}".replace("'", '"')]
+    return "\n".join(lines) + "\n"
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise SetupError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(f"{path} is not valid TOML: {error}. A setting looks like: row_limit = 25") from None
+
+
+def _suggestion(key: str, closeness: float = 0.6) -> str | None:
+    matches = difflib.get_close_matches(key.lower(), Settings.model_fields, 1, closeness)
+    return f"Did you mean {matches[0]}?" if matches else None

@@ -1,0 +1,55 @@
+"""The tables of `audit.db`."""
+
+import sqlite3
+from pathlib import Path
+
+from filelock import FileLock
+from sqlite_utils import Database, Migrations
+
+from crmguard_server.audit.chain import GENESIS
+from crmguard_server.home import SetupError
+
+FORMAT = 1
+"""Kept in the file's `user_version`. Each migration raises it."""
+
+migrations = Migrations("state")
+
+
+@migrations(name="format-1")
+def create_tables(db: Database) -> None:
+    db.create_table("entries", {"seq": int, "body": str, "hash": str}, pk="seq", not_null=["body", "hash"])
+    for change in ("UPDATE", "DELETE"):
+        db.execute(
+            f"CREATE TRIGGER entries_no_{change.lower()} BEFORE {change} ON entries"
+            " BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"
+        )
+    db.table("chain_head").insert({"seq": 0, "hash": GENESIS})
+    db.create_table("runs", {"run_id": str, "account": str, "person": str}, pk="run_id")
+    db.create_table(
+        "derived_runs", {"account": str, "person": str, "run_id": str, "at": float}, pk=("account", "person")
+    )
+    # One row for each second in which something was spent. `before` and `after` are running totals,
+    # so that the sum over any window is a difference of two rows.
+    db.execute(
+        "CREATE TABLE spending (unit TEXT, account TEXT, person TEXT, second INTEGER, before INTEGER, after INTEGER,"
+        " PRIMARY KEY (unit, account, person, second)) WITHOUT ROWID"
+    )
+    db.execute("PRAGMA user_version = 1")
+
+
+def migrate(path: Path) -> None:
+    """Create the file or bring it up to date. Servers start side by side, so they take turns."""
+    if not path.exists():
+        path.touch(0o600)
+    try:
+        with FileLock(path.with_suffix(".lock")), Database(path, execute_plugins=False) as db:
+            require_known_format(db.conn, path)
+            db.enable_wal()
+            migrations.apply(db)
+    except sqlite3.Error as error:
+        raise SetupError(f"Cannot open {path}: {error}. Restore it, or move it away to start a new log.") from None
+
+
+def require_known_format(db: sqlite3.Connection, path: Path) -> None:
+    if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
+        raise SetupError(f"{path} was written by a newer crmguard. Upgrade crmguard to open it.")

@@ -1,0 +1,75 @@
+"""Who is calling: the identity in a token whose signature and issuer have been verified."""
+
+import time
+from dataclasses import dataclass, field
+
+import jwt
+from cachetools import LRUCache
+
+from crmguard_server.issuer import KEY_SECONDS, Issuer
+from crmguard_server.refusal import Refusal
+from crmguard_server.settings import Settings
+
+# Asymmetric only: with a shared-secret algorithm, the public key would be enough to forge a token.
+ALGORITHMS = ["ES256", "ES384", "RS256", "PS256", "EdDSA"]
+MAX_TOKEN_LENGTH = 8192
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    account: str
+    """The flow's technical account. Empty if the token names none."""
+    person: str
+    scopes: frozenset[str]
+    audiences: frozenset[str]
+    expires_at: float
+    token: str = field(repr=False)
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.account, self.person
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at <= time.time()
+
+
+class Verifier:
+    """Expiry and audience are left to `guards/token.py`, so that the log can say whose token was refused."""
+
+    def __init__(self, issuer: Issuer, settings: Settings) -> None:
+        self._issuer = issuer
+        self._settings = settings
+        self._verified: LRUCache[str, tuple[Caller, float]] = LRUCache(10_000)
+
+    async def verify(self, token: str) -> Caller:
+        caller, until = self._verified.get(token, (None, 0))
+        if caller is None or until < time.monotonic():
+            try:
+                caller = await self._decode(token)
+            except (jwt.PyJWTError, TypeError, ValueError):
+                raise Refusal("invalid_token", "The token is not one that the issuer signed. Sign in again.") from None
+            self._verified[token] = caller, time.monotonic() + KEY_SECONDS
+        return caller
+
+    async def _decode(self, token: str) -> Caller:
+        if len(token) > MAX_TOKEN_LENGTH:
+            raise jwt.DecodeError
+        key = await self._issuer.key(jwt.get_unverified_header(token).get("kid"))
+        if key is None:
+            raise jwt.InvalidSignatureError
+        claims = jwt.decode(
+            token,
+            key,
+            ALGORITHMS,
+            {"require": ["exp", "aud"], "verify_exp": False, "verify_aud": False, "verify_iat": False},
+            issuer=self._issuer.url,
+        )
+        return Caller(
+            account=str(claims.get(self._settings.account_claim) or ""),
+            person=str(claims.get(self._settings.person_claim) or ""),
+            scopes=frozenset(str(claims.get("scope", "")).split()),
+            audiences=frozenset([claims["aud"]] if isinstance(claims["aud"], str) else claims["aud"]),
+            expires_at=float(claims["exp"]),
+            token=token,
+        )

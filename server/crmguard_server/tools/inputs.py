@@ -1,0 +1,69 @@
+"""The types of tools' arguments. They read the forms that hosts really send, but only where nothing is lost."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+LOGIN = r"[a-z][a-z0-9._-]{0,63}"
+
+
+@dataclass(frozen=True)
+class Logged:
+    """Marks text that the audit log may hold whole, if it has this shape. Other text is logged as a digest."""
+
+    shape: str = r"[a-z_]+"
+
+
+class Secret:
+    """Marks a value of which the audit log holds nothing at all."""
+
+
+def _whole_number(value: object) -> object:
+    """4821, "4821" and 4821.0 are one number. `true`, 4821.5 and "48 21" are none."""
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}(\.0+)?", value.strip()):
+        return int(value.strip().partition(".")[0])
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _number_as_text(value: object) -> object:
+    """Some hosts turn the text "2027" into a number."""
+    return str(value) if type(value) is int else value
+
+
+def whole(most: int) -> tuple[object, ...]:
+    return Field(ge=1, le=most), BeforeValidator(_whole_number)
+
+
+def text(most: int) -> tuple[object, ...]:
+    return Field(min_length=1, max_length=most), BeforeValidator(_number_as_text)
+
+
+CHOICE = (BeforeValidator(_folded), Logged())
+
+Id = Annotated[int, *whole(2**53 - 1)]
+Login = Annotated[str, Field(pattern=f"^{LOGIN}$"), BeforeValidator(_folded), Logged(LOGIN)]
+StageName = Literal["lead", "qualified", "proposal", "negotiation", "won", "lost"]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+
+
+class Paged(Arguments):
+    cursor: str | None = Field(
+        None, max_length=200, description="From `next_cursor` or `too_many_rows`. Keep the other arguments the same."
+    )
+
+
+class OneDeal(Arguments):
+    deal_id: Id = Field(description="The deal's number, from the person or from deal_list.")
+
+
+class OneOwner(Arguments):
+    owner_id: Login = Field(description="`me` for the person you act for, or a login from colleague_list.")

@@ -1,0 +1,69 @@
+"""How a tool is declared."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, TypeAdapter
+
+from crmguard_server.call import Call
+from crmguard_server.tools import schemas
+from crmguard_server.tools.outputs import untrusted_fields
+
+Run = Callable[[Call, Any], Awaitable[Any]]
+
+
+class Undo(Enum):
+    """What it costs to take a call back."""
+
+    NOTHING_TO_UNDO = "It changes nothing."
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    name: str
+    title: str
+    version: int
+    description: str
+    flows: Collection[str]
+    scope: str | None
+    undo: Undo
+    input: type[BaseModel]
+    output: type[BaseModel]
+    """The allow-list: the result's model, or one row's if the tool takes a cursor."""
+    run: Run
+
+    @cached_property
+    def rows(self) -> TypeAdapter[list[Any]]:
+        return TypeAdapter(list[self.output])  # type: ignore[name-defined]  # a type that is known only at run time
+
+    @cached_property
+    def untrusted_fields(self) -> list[str]:
+        return untrusted_fields(self.output)
+
+    @cached_property
+    def input_schema(self) -> dict[str, Any]:
+        return schemas.of_input(self.input)
+
+    @cached_property
+    def output_schema(self) -> dict[str, Any]:
+        schema = schemas.of_output(self.output)
+        return schemas.page_of(schema) if "cursor" in self.input.model_fields else schema
+
+
+def tool(
+    title: str, *, version: int, flows: Collection[str], scope: str | None, undo: Undo, output: type[BaseModel]
+) -> Callable[[Run], Tool]:
+    """The function gives the name, its docstring the description, and the type of `arguments` the input model."""
+
+    def declare(run: Run) -> Tool:
+        description = " ".join((inspect.getdoc(run) or "").split())
+        arguments = get_type_hints(run)["arguments"]
+        return Tool(run.__name__, title, version, description, flows, scope, undo, arguments, output, run)
+
+    return declare

@@ -1,0 +1,38 @@
+"""One HTTP exchange with a service behind this one: bounded in time, never redirected, and read as JSON."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import aiohttp
+from pydantic_core import from_json
+
+
+class Unreachable(Exception):
+    """No usable answer came. A write may or may not have happened."""
+
+
+class Answer(NamedTuple):
+    status: int
+    body: dict[str, Any]
+    headers: Mapping[str, str]
+
+
+def open_session(timeout: float) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        # Shorter than any common server's keep-alive, so that a write never lands on a closing connection.
+        connector=aiohttp.TCPConnector(limit=64, keepalive_timeout=4),
+        timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=timeout + 1),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("User-Agent", "Accept-Encoding"),
+    )
+
+
+async def ask(http: aiohttp.ClientSession, method: str, url: str, **request: Any) -> Answer:
+    try:
+        async with http.request(method, url, allow_redirects=False, **request) as response:
+            body = from_json(await response.read())
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        raise Unreachable from error
+    if response.status >= 500 or response.status == 429 or not isinstance(body, dict):
+        raise Unreachable
+    return Answer(response.status, body, response.headers)
