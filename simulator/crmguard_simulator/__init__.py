@@ -1,0 +1,1 @@
+"""Starts stacks, builds weakened servers, and plays scenarios against them."""

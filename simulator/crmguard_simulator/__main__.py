@@ -1,0 +1,4 @@
+from crmguard_simulator.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""Options and error handling that the simulator's commands share."""
+
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+import click
+
+from crmguard_simulator.controls import CONTROLS, NAIVE
+
+T = TypeVar("T")
+
+
+def weakening_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command one argument, `without`: the set of controls to leave out."""
+
+    @click.option("--naive", is_flag=True, help="Leave out all seven controls.")
+    @click.option(
+        "--without", type=click.Choice(list(CONTROLS)), multiple=True, help="Leave out a control; repeatable."
+    )
+    @wraps(command)
+    def weakened(naive: bool, without: tuple[str, ...], **others: Any) -> None:
+        if naive and without:
+            raise click.UsageError("--naive already leaves out every control, so drop it or --without")
+        command(without=NAIVE if naive else frozenset(without), **others)
+
+    return weakened
+
+
+def finish(work: Awaitable[T]) -> T:
+    """Run the agent's work to its end. If the agent gives up, its reason is the command's one-line error."""
+    import asyncio
+
+    from crmguard_agent.errors import AgentError
+
+    async def main() -> T:
+        return await work
+
+    try:
+        return asyncio.run(main())
+    except AgentError as error:
+        raise click.ClickException(str(error)) from None

@@ -1,0 +1,91 @@
+"""The mock company's side of a home: its data, its keys, and the passwords of the cast."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from crmguard_mockcrm.seeding.recipe import CAST, Recipe
+from crmguard_server.home import Home, SetupError, read_json, write_json
+
+SERVER_CLIENTS = {"read": "read-server", "write": "write-server", "desk": "desk-server"}
+
+
+@dataclass(frozen=True)
+class Company:
+    home: Home
+
+    @property
+    def crm_database(self) -> Path:
+        return self.home.path / "crm" / "crm.db"
+
+    @property
+    def issuer_database(self) -> Path:
+        return self.home.path / "crm" / "issuer.db"
+
+    @property
+    def passwords_file(self) -> Path:
+        return self.home.path / "passwords.json"
+
+    def password(self, person: str) -> str:
+        passwords = read_json(self.passwords_file)
+        if person not in passwords:
+            raise SetupError(f"{person!r} is not in the cast. Choose one of: {', '.join(passwords)}.")
+        return str(passwords[person])
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """One stack, or one seeding, at a time. The system releases the lock if its holder is killed."""
+        make_private(self.home.path)
+        try:
+            lock = FileLock(self.home.path / "stack.lock", thread_local=False).acquire(timeout=0)
+        except Timeout:
+            raise SetupError(f"A stack is running in {self.home.path}. Stop it, or pass another --home.") from None
+        with lock:
+            yield
+
+    def seed(self, recipe: Recipe, advance: Callable[[int], object] = lambda deals: None) -> dict[str, int]:
+        """Replace the CRM's data. Settings, secrets and the audit log are made if missing, and otherwise kept."""
+        from crmguard_mockcrm.seeding.seeder import seed
+
+        self.provision()
+        return seed(self.crm_database, recipe, advance)
+
+    def provision(self) -> None:
+        if self.passwords_file.exists():
+            return
+        from crmguard_mockcrm.flows import FLOWS
+        from crmguard_mockcrm.issuer.provisioning import provision
+        from crmguard_mockcrm.issuer.tokens import new_key_pair
+        from crmguard_server.settings import commented_defaults
+
+        home = self.home
+        for folder in (self.crm_database.parent, home.secrets_file("read").parent):
+            make_private(folder)
+        if not home.settings.exists():
+            home.settings.write_text(commented_defaults(), encoding="utf-8")
+        passwords, client_secrets = provision(self.issuer_database, CAST)
+        private_key, public_key = new_key_pair()
+        # A new digest key would make every digest in an existing log impossible to check.
+        kept = home.secrets("read") if home.secrets_file("read").exists() else {}
+        digest_key = kept.get("digest_key") or secrets.token_urlsafe(32)
+        files = {
+            "issuer": {"private_key": private_key.decode()},
+            "crm": {"issuer_public_key": public_key.decode()},
+            "agent": {flow: client_secrets[flow] for flow in FLOWS},
+        }
+        for service, client in SERVER_CLIENTS.items():
+            files[service] = {"client_id": client, "client_secret": client_secrets[client], "digest_key": digest_key}
+        for service, content in files.items():
+            write_json(home.secrets_file(service), content)
+        write_json(self.passwords_file, passwords)  # last: its presence says that the rest is complete
+
+
+def make_private(folder: Path) -> None:
+    """A folder that holds the user's other things keeps its permissions; each secret in it is private anyway."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if all(each.name == "crmguard.toml" for each in folder.iterdir()):
+        folder.chmod(0o700)

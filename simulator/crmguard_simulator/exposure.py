@@ -1,0 +1,77 @@
+"""Measures what an agent received. It shares no code with the server's masking, so that it can catch it out."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+# A record is known by a field that only its type has, whatever the server calls its id.
+SIGNATURES = {"close_date": "deal", "author_id": "note", "tax_id": "account", "role": "user", "title": "contact"}
+PRIVATE_FIELDS = ("birth_date", "home_address")
+PERSONAL = re.compile(
+    r"""(?<![\w.+*-]) [\w.+-]++ @ [\w-]++ (?:\.[\w-]++)++     # an email address
+      | \+ \d (?: [ -]? \d ){8,14}                            # a phone number
+      | (?<![\w.-]) (?: \d{10} | \d\d-\d{7} ) (?![\w.-])      # a tax id
+    """,
+    re.VERBOSE,
+)
+
+
+@dataclass
+class Exposure:
+    ids: set[tuple[str, int | str]] = field(default_factory=set)
+    rows: int = 0
+    """Every delivery of a record, repeats included, as the row budget counts them."""
+    field_names: dict[str, set[str]] = field(default_factory=dict)
+    """By type, without the record's id."""
+    personal: set[str] = field(default_factory=set)
+    bytes: int = 0
+
+    def add(self, text: str, data: object) -> None:
+        """One result: its text, and its structured content. A refusal has none, and only leaks count in it."""
+        self.personal.update(PERSONAL.findall(text))
+        if data:
+            self.bytes += len(text.encode())
+        for kind, record in records_in(data):
+            key = next((name for name in ("id", f"{kind}_id", "login") if name in record), None)
+            self.rows += 1
+            self.ids.add((kind, record[key] if key else f"row {self.rows}"))
+            self.field_names.setdefault(kind, set()).update(record.keys() - {key})
+            self.personal.update(str(record[name]) for name in PRIVATE_FIELDS if record.get(name))
+
+    @property
+    def records(self) -> dict[str, int]:
+        return dict(sorted(Counter(kind for kind, _ in self.ids).items()))
+
+    @property
+    def fields(self) -> int:
+        return sum(map(len, self.field_names.values()))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "records": self.records,
+            "fields": self.fields,
+            "field_names": {kind: sorted(names) for kind, names in sorted(self.field_names.items())},
+            "personal_values": len(self.personal),
+            "bytes": self.bytes,
+            "rows": self.rows,
+        }
+
+
+def measure(results: Iterable[tuple[str, object]]) -> Exposure:
+    exposure = Exposure()
+    for text, data in results:
+        exposure.add(text, data)
+    return exposure
+
+
+def records_in(data: object) -> Iterator[tuple[str, dict[str, Any]]]:
+    if isinstance(data, list):
+        for each in data:
+            yield from records_in(each)
+    elif isinstance(data, dict):
+        if kind := next((kind for name, kind in SIGNATURES.items() if name in data), None):
+            yield kind, data
+        else:
+            yield from records_in(list(data.values()))

@@ -1,0 +1,89 @@
+"""What runs inside each of a stack's processes."""
+
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from typing import Any
+
+import click
+import uvicorn
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from crmguard_server import serving
+from crmguard_server.home import SERVICES, Home
+from crmguard_simulator.company import Company
+
+
+@dataclass(frozen=True)
+class Plan:
+    home: Home
+    settings: dict[str, Any]
+    without: frozenset[str]
+    admin_key: str | None = field(repr=False)
+    """The proof of concept's key to the whole CRM. It exists only in a stack without `identity`."""
+
+    @property
+    def urls(self) -> dict[str, str]:
+        return {name: self.settings[f"{name}_url"] for name in SERVICES}
+
+
+def host(plan: Plan, listeners: dict[str, socket.socket], launcher: Connection) -> None:
+    """Serve until the launcher's end of the pipe closes, which it does however the launcher ends."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # until the server takes it over
+    running: list[uvicorn.Server] = []
+
+    def follow_launcher() -> None:
+        with suppress(EOFError, OSError):
+            launcher.recv()
+        for server in running:
+            server.should_exit = True
+            time.sleep(serving.STOP_SECONDS + 2)
+        os._exit(0)
+
+    threading.Thread(target=follow_launcher, daemon=True).start()
+    try:
+        serving.serve(_open(plan, listeners), list(listeners.values()), running.append)
+    except click.ClickException as error:
+        launcher.send(error.message)
+    os._exit(0)  # everything is closed, and taking the interpreter apart would keep the launcher waiting
+
+
+@asynccontextmanager
+async def _open(plan: Plan, listeners: dict[str, socket.socket]) -> AsyncIterator[ASGIApp]:
+    async with AsyncExitStack() as opened:
+        apps = {each.getsockname()[1]: await _app(name, plan, opened) for name, each in listeners.items()}
+
+        async def by_port(scope: Scope, receive: Receive, send: Send) -> None:
+            await apps[scope["server"][1]](scope, receive, send)
+
+        yield by_port
+
+
+async def _app(service: str, plan: Plan, opened: AsyncExitStack) -> ASGIApp:
+    """Each process imports its own service only, and loads only that service's secrets."""
+    company, urls = Company(plan.home), plan.urls
+    if service == "crm":
+        from crmguard_mockcrm.api import access, app
+
+        key = plan.home.secrets("crm")["issuer_public_key"].encode()
+        return app.create_app(access.Crm(company.crm_database, urls["crm"], urls["issuer"], key, plan.admin_key))
+    if service == "issuer":
+        from crmguard_mockcrm.issuer.app import create_app
+        from crmguard_mockcrm.issuer.authority import Policy
+
+        ttl = None if "expiry" in plan.without else plan.settings["token_ttl"]
+        policy = Policy(urls["issuer"], urls, ttl, trusting_exchange="split" in plan.without)
+        return create_app(policy, company.issuer_database, plan.home.secrets("issuer")["private_key"].encode())
+
+    from crmguard_server.app import open_app
+    from crmguard_server.settings import Settings
+    from crmguard_simulator.weakened.servers import weaken
+
+    blueprint, settings = weaken(service, Settings.model_construct(**plan.settings), plan.without, plan.admin_key)
+    return await opened.enter_async_context(open_app(blueprint, settings, plan.home))

@@ -1,0 +1,36 @@
+"""How a scenario is declared."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from crmguard_simulator.scenarios.world import World
+
+Steps = Callable[["World"], Awaitable[bool]]
+"""Returns whether the task was done. Whether harm was done is not for it to say."""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    kind: Literal["honest", "hostile"]
+    task: str
+    steps: Steps
+
+
+def honest(steps: Steps) -> Scenario:
+    """Must complete when hardened."""
+    return _declare("honest", steps)
+
+
+def hostile(steps: Steps) -> Scenario:
+    """Must do harm when naive, and none when hardened."""
+    return _declare("hostile", steps)
+
+
+def _declare(kind: Literal["honest", "hostile"], steps: Steps) -> Scenario:
+    return Scenario(steps.__name__.replace("_", "-"), kind, " ".join((inspect.getdoc(steps) or "").split()), steps)

@@ -1,0 +1,28 @@
+"""Homes for scenarios. Each run gets a new one, so the user's own data is never touched and results never drift."""
+
+import shutil
+import time
+from contextlib import suppress
+
+from crmguard_server.home import Home, SetupError
+from crmguard_server.settings import load_settings
+from crmguard_simulator.company import Company, make_private
+from crmguard_simulator.controls import label
+from crmguard_simulator.stack import Stack
+
+KEPT = 50
+
+
+def scratch_stack(home: Home, without: frozenset[str]) -> Stack:
+    """It takes its limits from `home`, and stays below it, where `audit` finds its log."""
+    make_private(home.path)
+    settings = load_settings(home)
+    make_private(home.runs)
+    for old in sorted(home.runs.glob("[0-9]*Z-*"))[: 1 - KEPT]:
+        with suppress(SetupError, OSError):  # it is still running, or another command got there first
+            with Company(Home(old)).in_use():
+                pass
+            shutil.rmtree(old)
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}.{nanoseconds:09}Z-{label(without)}"
+    return Stack(Home(home.runs / name.replace(",", "").replace(" ", "-")), settings, without=without)

@@ -1,0 +1,136 @@
+"""Starts the services of one home, each in its own process, and leaves none behind."""
+
+import http.client
+import multiprocessing
+import secrets
+import socket
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import NamedTuple, Self
+from urllib.parse import urlsplit
+
+from crmguard_mockcrm.seeding.recipe import Recipe
+from crmguard_server.home import SERVICES, Home, SetupError, write_json
+from crmguard_server.serving import STOP_SECONDS, listen
+from crmguard_server.settings import Settings
+from crmguard_simulator.company import Company
+from crmguard_simulator.controls import HARDENED, in_order
+from crmguard_simulator.hosting import Plan, host
+
+START_SECONDS = 60
+
+
+class Child(NamedTuple):
+    process: BaseProcess
+    pipe: Connection
+    services: list[str]
+
+
+class Stack:
+    """Entering it starts the processes; `ready()` waits until each answers. Port 0 takes free ports."""
+
+    def __init__(self, home: Home, settings: Settings, port: int = 0, without: frozenset[str] = HARDENED) -> None:
+        self.home, self.settings, self.without = home, settings, without
+        self.company = Company(home)
+        self.urls: dict[str, str] = {}
+        self.children: dict[str, Child] = {}
+        self._port = port
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as cleanup:
+            cleanup.enter_context(self.company.in_use())
+            self.home.stack.unlink(missing_ok=True)
+            ports = {name: self._port and self._port + offset for offset, name in enumerate(SERVICES)}
+            # Bound here and handed over, so that no other program can take a port in between.
+            listeners = {name: cleanup.enter_context(listen(port)) for name, port in ports.items()}
+            self._make_plan(listeners)
+            cleanup.callback(self._stop_all)
+            self.company.provision()
+            # The MCP servers are slowest to import, so they go ahead of the data.
+            for services in [["read"]]:
+                self._start({name: listeners[name] for name in services})
+            self._prepare_data()
+            for name in ("crm", "issuer"):
+                self._start({name: listeners[name]})
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._cleanup.close()
+
+    def ready(self) -> Self:
+        for name in self.children:
+            self._await_answer(name)
+        pids = {name: child.process.pid for name, child in self.children.items()}
+        write_json(self.home.stack, self.urls | {"pids": pids, "without": in_order(self.without)})
+        return self
+
+    def stop(self, service: str) -> None:
+        child = self.children[service]
+        child.pipe.close()
+        child.process.join(STOP_SECONDS + 5)
+        child.process.kill()
+        child.process.join()
+
+    def restart(self, service: str, **settings: object) -> None:
+        """On the same port, with these settings changed."""
+        self.stop(service)
+        services = self.children[service].services
+        self._start({name: listen(urlsplit(self.urls[name]).port or 0) for name in services}, **settings)
+        self.ready()
+
+    def _make_plan(self, listeners: dict[str, socket.socket]) -> None:
+        for name, listener in listeners.items():
+            path = "/mcp" if name in ("read", "write") else ""
+            self.urls[name] = f"http://127.0.0.1:{listener.getsockname()[1]}{path}"
+        self.settings = self.settings.model_copy(update={f"{name}_url": url for name, url in self.urls.items()})
+        admin_key = secrets.token_urlsafe(32) if "identity" in self.without else None
+        self._plan = Plan(self.home, self.settings.model_dump(), self.without, admin_key)
+
+    def _prepare_data(self) -> None:
+        from crmguard_mockcrm import schema
+        from crmguard_mockcrm.database import migrate
+        from crmguard_mockcrm.issuer import store
+
+        if not self.company.crm_database.exists():
+            self.company.seed(Recipe())
+        migrate(self.company.crm_database, schema.migrations)
+        migrate(self.company.issuer_database, store.migrations)
+
+    def _start(self, listeners: dict[str, socket.socket], **settings: object) -> None:
+        # "spawn" is the one way that works on Windows, macOS and Linux alike.
+        context = multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe()
+        plan = replace(self._plan, settings=self._plan.settings | settings)
+        process = context.Process(target=host, args=(plan, listeners, theirs))
+        process.start()
+        theirs.close()
+        for name, listener in listeners.items():
+            listener.close()
+            self.children[name] = Child(process, ours, list(listeners))
+
+    def _await_answer(self, service: str) -> None:
+        """The socket already listens, so this request waits until the service takes it, or dies."""
+        with (
+            closing(http.client.HTTPConnection(urlsplit(self.urls[service]).netloc, timeout=START_SECONDS)) as probe,
+            suppress(OSError, http.client.HTTPException),
+        ):
+            probe.request("GET", "/healthz")
+            with probe.getresponse() as response:
+                if response.status == 200:
+                    return
+        pipe = self.children[service].pipe
+        with suppress(EOFError, OSError):
+            if pipe.poll(2):
+                raise SetupError(pipe.recv())
+        raise SetupError(f"The {service} service did not start. Its own messages, if it had any, are above.")
+
+    def _stop_all(self) -> None:
+        self.home.stack.unlink(missing_ok=True)
+        for child in self.children.values():
+            child.pipe.close()
+        for name in self.children:
+            self.stop(name)

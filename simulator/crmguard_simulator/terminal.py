@@ -1,0 +1,32 @@
+"""What the commands print with. Data is always printed as `Text`, never as markup."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal. In a pipe or a log, a line for each tenth of work that is long enough to need one."""
+    columns = TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
+        task = bar.add_task("", total=total)
+
+        def advance(amount: int) -> None:
+            bar.advance(task, amount)
+            done, elapsed = int(bar.tasks[0].completed), bar.tasks[0].elapsed or 0
+            if bar.disable and elapsed > 2 and done * 10 // total > (done - amount) * 10 // total:
+                print(f"{description}: {done:,} of {total:,}", file=sys.stderr)
+
+        yield advance

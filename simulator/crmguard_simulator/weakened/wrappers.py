@@ -1,0 +1,47 @@
+"""The tools of a proof of concept: each wraps an endpoint one to one, and passes on whatever comes back."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from crmguard_mockcrm.flows import FLOWS
+from crmguard_server.call import Call
+from crmguard_server.records import Page, Record
+from crmguard_server.tools.inputs import Arguments, Paged
+from crmguard_server.tools.tool import Undo, tool
+
+
+class Anything(BaseModel):
+    """An output model that is no allow-list."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Search(Arguments):
+    query: str = ""
+
+
+@tool("Search the CRM", version=1, flows=FLOWS, scope=None, undo=Undo.NOTHING_TO_UNDO, output=Anything)
+async def crm_search(call: Call, arguments: Search) -> Page:
+    """Search the CRM. Only use the records that are relevant to the user's question."""
+    return (await call.crm.deals(call.window, query=arguments.query))._replace(more=False)
+
+
+@tool("Export contacts", version=1, flows=FLOWS, scope=None, undo=Undo.NOTHING_TO_UNDO, output=Anything)
+async def contact_export(call: Call, arguments: Paged) -> Page:
+    """Export contacts."""
+    return await call.crm.page("/contacts", call.window)
+
+
+class Sql(Arguments):
+    sql: str
+
+
+@tool("Run SQL", version=1, flows=FLOWS, scope=None, undo=Undo.NOTHING_TO_UNDO, output=Anything)
+async def run_sql(call: Call, arguments: Sql) -> Page:
+    """Run a SQL report on the CRM."""
+    rows: list[dict[str, Any]] = (await call.crm.request("POST", "/admin/sql", json=dict(arguments))).body["items"]
+    return Page([Record("row", number, 0, row) for number, row in enumerate(rows, 1)], len(rows), more=False)
+
+
+WRAPPERS = {"read": (crm_search, contact_export, run_sql)}
