@@ -1,7 +1,8 @@
 """Builds a running server from a blueprint and a home."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,41 +13,29 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from crmguard_server.audit.log import open_log
 from crmguard_server.call import Blueprint, Call, Services
+from crmguard_server.chores import repeating
 from crmguard_server.edge import CALL, Edge
+from crmguard_server.foundation import open_foundation
 from crmguard_server.home import Home
-from crmguard_server.issuer import Issuer
-from crmguard_server.keys import Keys
 from crmguard_server.protocol import Context, create_server
 from crmguard_server.settings import Settings
-from crmguard_server.state.store import open_store
 from crmguard_server.throttle import Throttle
-from crmguard_server.tokens import Verifier
-from crmguard_server.upstream import open_session
 
 
 @asynccontextmanager
 async def open_services(blueprint: Blueprint, settings: Settings, home: Home) -> AsyncIterator[Services]:
-    secrets = home.secrets(blueprint.name)
-    async with (
-        open_session(settings.crm_timeout) as http,
-        open_store(home.state) as store,
-        open_log(store) as log,
-    ):
-        issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
-        yield Services(
-            blueprint,
-            settings,
-            Keys(secrets["digest_key"]),
-            store,
-            log,
-            http,
-            Verifier(issuer, settings),
-            blueprint.credential(issuer, settings.crm_url),
-            Throttle(settings.rate_limit, burst=2 * settings.rate_limit),
-            {tool.name: tool for tool in blueprint.tools},
+    async with open_foundation(blueprint.secrets, settings, home) as base, AsyncExitStack() as background:
+        services = Services(
+            **vars(base),
+            blueprint=blueprint,
+            credential=blueprint.credential(base.issuer, settings.crm_audience),
+            throttle=Throttle(settings.rate_limit, burst=2 * settings.rate_limit),
+            tools={tool.name: tool for tool in blueprint.tools},
         )
+        for chore in blueprint.chores:
+            await background.enter_async_context(repeating(partial(chore, services), seconds=1))
+        yield services
 
 
 @asynccontextmanager

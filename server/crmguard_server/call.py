@@ -11,23 +11,21 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import to_json
 
 from crmguard_server.crm import Crm
+from crmguard_server.foundation import Foundation
 
 if TYPE_CHECKING:
-    import aiohttp
     from pydantic import BaseModel
 
-    from crmguard_server.audit.log import AuditLog
     from crmguard_server.credentials import Credential
     from crmguard_server.issuer import Issuer
-    from crmguard_server.keys import Keys
     from crmguard_server.records import Page, Record, Window
     from crmguard_server.refusal import Refusal
     from crmguard_server.settings import Settings
     from crmguard_server.state.sql import Transaction
-    from crmguard_server.state.store import Store
     from crmguard_server.throttle import Throttle
-    from crmguard_server.tokens import Caller, Verifier
+    from crmguard_server.tokens import Caller
     from crmguard_server.tools.tool import Tool
+    from crmguard_server.writes.operation import Operation
 
 Guard = Callable[["Call"], Awaitable[None]]
 """Does one step of a call, or raises a `Refusal`."""
@@ -44,23 +42,22 @@ class Blueprint:
     guards: Sequence[Guard]
     """Run for every tool call."""
     credential: Callable[[Issuer, str], Credential]
+    secrets: str
+    """Whose file in the home's `secrets` folder it loads."""
     starting_scope: str
     controls: Sequence[str]
     """What the audit log says that this server has. It switches nothing."""
+    chores: Sequence[Callable[[Services], Awaitable[None]]] = ()
+    """Run every second."""
 
 
 @dataclass(frozen=True)
-class Services:
+class Services(Foundation):
     blueprint: Blueprint
-    settings: Settings
-    keys: Keys
-    store: Store
-    log: AuditLog
-    http: aiohttp.ClientSession
-    verifier: Verifier
     credential: Credential
     throttle: Throttle
     tools: dict[str, Tool]
+    started: float = field(default_factory=time.time)
 
     @property
     def url(self) -> str:
@@ -100,7 +97,7 @@ class Call:
     tool: Tool = field(init=False)
     arguments: BaseModel = field(init=False)
     window: Window = field(init=False)
-    found: Record | Page | dict[str, Any] = field(init=False)
+    found: Record | Page | Operation | dict[str, Any] = field(init=False)
     reply: Reply = field(init=False)
 
     refusal: Refusal | None = None
@@ -108,6 +105,7 @@ class Call:
     """Changes to the server's state that commit together with the call's next audit entry. One may still refuse."""
     facts: dict[str, Any] = field(default_factory=dict)
     """More fields for the audit entry."""
+    asked_crm: bool = False
     logged: bool = False
 
     @property
@@ -116,7 +114,12 @@ class Call:
 
     @property
     def crm(self) -> Crm:
+        self.asked_crm = True
         return Crm(self.services.http, self.settings.crm_url, self.services.credential, self.caller)
+
+    def commit_effects(self, state: Transaction) -> None:
+        while self.effects:
+            self.effects.pop(0)(state)
 
     def login(self, owner_id: str) -> str:
         return self.caller.person if owner_id == "me" else owner_id

@@ -1,15 +1,18 @@
 """The CRM adapter: the only file that knows the vendor's paths, parameters and errors. A real CRM plugs in here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 
-from crmguard_server.credentials import Credential, not_accepted
+from crmguard_server.credentials import Credential, RenewedToken, not_accepted
 from crmguard_server.records import Page, Record, Window
 from crmguard_server.refusal import Refusal
 from crmguard_server.tokens import Caller
 from crmguard_server.upstream import Answer, Unreachable, ask
+from crmguard_server.writes.operation import Operation, Touched
+from crmguard_server.writes.states import Proposal
 
 # The CRM's own error texts are never passed on: they could quote a record.
 _REFUSALS = {
@@ -18,6 +21,15 @@ _REFUSALS = {
     "person_disabled": ("access_revoked", "This person's access has been withdrawn. Stop, and tell them."),
 }
 _FORBIDDEN = ("access_denied", "The CRM does not let this server's token do that. Do not try again.")
+
+_WRITES = {
+    "update_deal": ("PATCH", "/deals/{}"),
+    "add_note": ("POST", "/deals/{}/notes"),
+    "delete_note": ("DELETE", "/notes/{}"),
+    "merge_contacts": ("POST", "/contacts/{}/merge"),
+    "send_email": ("POST", "/contacts/{}/emails"),
+}
+QUESTIONS_AT_ONCE = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +65,19 @@ class Crm:
     async def pipeline(self, owner_id: str) -> dict[str, Any]:
         return (await self.request("GET", "/reports/pipeline", params={"owner_id": owner_id})).body
 
+    async def write(self, operation: Operation, key: str) -> tuple[Touched, bool]:
+        """The record that was written, and whether the CRM had seen this key before.
+
+        The CRM must check the key first and the versions second, in the transaction that makes the change.
+        """
+        first, *others = operation.touched
+        method, path = _WRITES[operation.action]
+        body: dict[str, object] = {"version": first.version, **operation.values}
+        for dropped in others:
+            body |= {"drop_id": dropped.id, "drop_version": dropped.version}
+        answer = await self.request(method, path.format(first.id), {"Idempotency-Key": key}, json=body)
+        return Touched.of(_record(answer.body)), "Idempotent-Replayed" in answer.headers
+
     async def page(self, path: str, window: Window, **filters: str | int | None) -> Page:
         asked = filters | {"limit": window.limit, "cursor": window.after}
         answer = await self.request(
@@ -66,6 +91,44 @@ class Crm:
     async def request(self, method: str, path: str, headers: dict[str, str] | None = None, **request: Any) -> Answer:
         token = await self.credential(self.caller)
         return await _send(self.http, method, self.url + path, token, self.caller, headers or {}, **request)
+
+
+@dataclass(frozen=True)
+class Checks:
+    """The two questions that a server may ask on its own credentials."""
+
+    http: aiohttp.ClientSession
+    url: str
+    token: RenewedToken
+
+    async def applied(self, key: str) -> Touched | None:
+        match await self._ask("GET", f"/checks/idempotency-keys/{key}"):
+            case {"applied": bool(applied), "record": record}:
+                return Touched.of(_record(record)) if applied else None
+        raise bad_reply()
+
+    async def may_approve(self, person: str, proposals: Sequence[Proposal]) -> list[bool]:
+        questions = [
+            {
+                "operation_class": proposal.operation_class,
+                "records": [each.model_dump(exclude={"version"}) for each in proposal.operation.touched],
+            }
+            for proposal in proposals
+        ]
+        allowed: list[bool] = []
+        for start in range(0, len(questions), QUESTIONS_AT_ONCE):
+            asked = {"person": person, "questions": questions[start : start + QUESTIONS_AT_ONCE]}
+            answers = (await self._ask("POST", "/checks/approvals", json=asked)).get("allowed")
+            allowed += [answer is True for answer in answers] if isinstance(answers, list) else []
+        if len(allowed) != len(questions):
+            raise bad_reply()
+        return allowed
+
+    async def _ask(self, method: str, path: str, **request: Any) -> dict[str, Any]:
+        token = await self.token.get()
+        if token is None:
+            raise not_accepted(None, "issuer")
+        return (await _send(self.http, method, self.url + path, token, None, {}, **request)).body
 
 
 async def _send(
@@ -86,6 +149,8 @@ async def _send(
         raise not_accepted(caller, "crm")
     if answer.status < 300:
         return answer
+    if answer.body.get("error") == "version_conflict":
+        raise record_changed("crm")
     known = _REFUSALS.get(str(answer.body.get("error")), _FORBIDDEN if answer.status == 403 else None)
     raise Refusal(*known, stopped_at="crm") if known else bad_reply()
 
@@ -95,6 +160,11 @@ def _record(fields: Any) -> Record:
         case {"object": str(record_type), "id": int(record_id) | str(record_id), "version": int(version)}:
             return Record(record_type, record_id, version, fields)
     raise bad_reply()
+
+
+def record_changed(stopped_at: str) -> Refusal:
+    message = "The record has changed in the meantime, so nothing was written. Read it again, and decide afresh."
+    return Refusal("record_changed", message, stopped_at=stopped_at)
 
 
 def bad_reply() -> Refusal:

@@ -3,7 +3,8 @@
 from crmguard_server.call import Blueprint
 from crmguard_server.credentials import exchange
 from crmguard_server.pipeline import GUARDS, TOKEN_GUARDS
-from crmguard_server.tools import contacts, deals, people
+from crmguard_server.tools import contacts, deals, edits, people, proposals
+from crmguard_server.writes.recovery import settle_writes
 
 CONTROLS = ("tools", "split", "identity", "narrowing", "projection", "gate", "expiry")
 
@@ -22,7 +23,30 @@ READ = Blueprint(
     token_guards=TOKEN_GUARDS,
     guards=GUARDS,
     credential=exchange,
+    secrets="read",
     starting_scope="crm.deals.read",
     controls=CONTROLS,
 )
-INSTANCES = {"read": READ}
+WRITE = Blueprint(
+    name="write",
+    tools=(
+        edits.deal_set_stage,
+        edits.deal_set_next_step,
+        edits.deal_add_note,
+        edits.change_undo,
+        proposals.deal_close,
+        proposals.deal_reassign,
+        proposals.contact_merge,
+        proposals.contact_send_email,
+        proposals.proposal_get,
+        proposals.proposal_execute,
+    ),
+    token_guards=TOKEN_GUARDS,
+    guards=GUARDS,
+    credential=exchange,
+    secrets="write",
+    starting_scope="crm.deals.write",
+    controls=CONTROLS,
+    chores=(settle_writes,),
+)
+INSTANCES = {"read": READ, "write": WRITE}

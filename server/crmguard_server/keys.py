@@ -1,13 +1,21 @@
-"""Keyed digests. Without the key, a short value such as a tax id cannot be found by trying every one."""
+"""Keyed digests, and the encryption of proposals and changes, which share a file with the log but hold real values."""
 
 import hmac
 
+from cryptography.fernet import Fernet
+
 
 class Keys:
-    def __init__(self, secret: str) -> None:
-        self._secret = secret.encode()
+    def __init__(self, digest_key: str, sealing_key: str | None = None) -> None:
+        self._secret = digest_key.encode()
+        self._sealing = Fernet(sealing_key) if sealing_key else None
+
+    @property
+    def sealing(self) -> Fernet:
+        assert self._sealing, "only the write server and the desk have this key"
+        return self._sealing
 
     def digest(self, purpose: str, value: str | bytes) -> str:
-        """128 bits, in hex. Digests made for different purposes cannot be matched against each other."""
+        """128 bits, in hex. Without the key, a short value such as a tax id cannot be found by trying every one."""
         data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
         return hmac.digest(self._secret, purpose.encode() + b"\0" + data, "sha256")[:16].hex()

@@ -7,6 +7,7 @@ from crmguard_server.call import Call, Guard
 from crmguard_server.guards.allowed_tools import allow_tool
 from crmguard_server.guards.arguments import validate_arguments
 from crmguard_server.guards.cursors import read_cursor
+from crmguard_server.guards.gate import hold_for_approval
 from crmguard_server.guards.projection import project
 from crmguard_server.guards.rate_limit import limit_rate
 from crmguard_server.guards.result_size import limit_bytes
@@ -14,6 +15,7 @@ from crmguard_server.guards.row_budget import charge_rows
 from crmguard_server.guards.row_limit import limit_rows
 from crmguard_server.guards.scope import require_scope
 from crmguard_server.guards.token import require_audience, require_identity, require_unexpired
+from crmguard_server.guards.write_once import write_once
 from crmguard_server.refusal import Refusal
 
 logger = logging.getLogger(__name__)
@@ -32,7 +34,9 @@ GUARDS: Sequence[Guard] = (
     validate_arguments,
     read_cursor,
     charge_rows,
-    run_tool,
+    run_tool,  # reads from the CRM; a write tool only plans its operation
+    hold_for_approval,
+    write_once,
     limit_rows,
     project,
     limit_bytes,

@@ -12,7 +12,7 @@ from crmguard_server import pipeline
 from crmguard_server.call import Call, Services
 from crmguard_server.guards.allowed_tools import tools_for
 from crmguard_server.refusal import Refusal
-from crmguard_server.tools.tool import Tool, Undo
+from crmguard_server.tools.tool import NOTHING_TO_UNDO, Tool
 
 ERROR_KEY = "dev.crmguard/error"
 UNTRUSTED_KEY = "dev.crmguard/untrusted"
@@ -59,7 +59,7 @@ def describe(tool: Tool) -> types.Tool:
         description=tool.description,
         input_schema=tool.input_schema,
         output_schema=tool.output_schema,
-        annotations=types.ToolAnnotations(read_only_hint=tool.undo is Undo.NOTHING_TO_UNDO, open_world_hint=False),
+        annotations=types.ToolAnnotations(read_only_hint=tool.undo is NOTHING_TO_UNDO, open_world_hint=False),
         _meta={"dev.crmguard/version": tool.version},
     )
 

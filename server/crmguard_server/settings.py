@@ -44,9 +44,11 @@ class Settings(BaseSettings):
     )
     token_ttl: Number = Field(300, description="Seconds that an access token from the mock's issuer lasts.")
     proposal_ttl: Number = Field(900, description="Seconds in which a proposal must be approved and executed.")
+    proposal_limit: Number = Field(20, description="Open proposals that one person may have.")
     crm_timeout: Number = Field(5, description="Seconds to wait for the CRM or the issuer.")
 
-    crm_url: Url = Field("http://127.0.0.1:8700", description="The CRM's API, and the audience of its tokens.")
+    crm_url: Url = Field("http://127.0.0.1:8700", description="The CRM's API.")
+    crm_resource: str = Field("", description="The audience of the CRM's tokens, if it is not `crm_url`.")
     issuer_url: Url = Field("http://127.0.0.1:8701", description="The authorization server, exactly as in `iss`.")
     read_url: Url = Field("http://127.0.0.1:8702/mcp", description="The read server's address and audience.")
     write_url: Url = Field("http://127.0.0.1:8703/mcp", description="The write server's address and audience.")
@@ -55,6 +57,10 @@ class Settings(BaseSettings):
     account_claim: str = Field("account", description="The token claim that names the flow's account.")
     allowed_hosts: Names = Field([], description="`Host` values to accept besides loopback, such as a proxy's name.")
     allowed_origins: Names = Field([], description="`Origin` values to accept besides loopback.")
+
+    @property
+    def crm_audience(self) -> str:
+        return self.crm_resource or self.crm_url
 
     def url_of(self, service: str) -> str:
         url: str = getattr(self, f"{service}_url")

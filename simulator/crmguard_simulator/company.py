@@ -57,6 +57,8 @@ class Company:
     def provision(self) -> None:
         if self.passwords_file.exists():
             return
+        from cryptography.fernet import Fernet
+
         from crmguard_mockcrm.flows import FLOWS
         from crmguard_mockcrm.issuer.provisioning import provision
         from crmguard_mockcrm.issuer.tokens import new_key_pair
@@ -69,16 +71,17 @@ class Company:
             home.settings.write_text(commented_defaults(), encoding="utf-8")
         passwords, client_secrets = provision(self.issuer_database, CAST)
         private_key, public_key = new_key_pair()
-        # A new digest key would make every digest in an existing log impossible to check.
-        kept = home.secrets("read") if home.secrets_file("read").exists() else {}
-        digest_key = kept.get("digest_key") or secrets.token_urlsafe(32)
+        # New keys would make an existing log's digests impossible to check, and its proposals impossible to read.
+        keys = {"digest_key": secrets.token_urlsafe(32), "sealing_key": Fernet.generate_key().decode()}
+        keys |= home.secrets("write") if home.secrets_file("write").exists() else {}
         files = {
             "issuer": {"private_key": private_key.decode()},
             "crm": {"issuer_public_key": public_key.decode()},
             "agent": {flow: client_secrets[flow] for flow in FLOWS},
         }
         for service, client in SERVER_CLIENTS.items():
-            files[service] = {"client_id": client, "client_secret": client_secrets[client], "digest_key": digest_key}
+            files[service] = keys | {"client_id": client, "client_secret": client_secrets[client]}
+        del files["read"]["sealing_key"]
         for service, content in files.items():
             write_json(home.secrets_file(service), content)
         write_json(self.passwords_file, passwords)  # last: its presence says that the rest is complete

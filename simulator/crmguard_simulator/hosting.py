@@ -81,9 +81,16 @@ async def _app(service: str, plan: Plan, opened: AsyncExitStack) -> ASGIApp:
         policy = Policy(urls["issuer"], urls, ttl, trusting_exchange="split" in plan.without)
         return create_app(policy, company.issuer_database, plan.home.secrets("issuer")["private_key"].encode())
 
-    from crmguard_server.app import open_app
     from crmguard_server.settings import Settings
+
+    settings = Settings.model_construct(**plan.settings)
+    if service == "desk":
+        from crmguard_server.desk.app import open_desk
+
+        return await opened.enter_async_context(open_desk(settings, plan.home))
+
+    from crmguard_server.app import open_app
     from crmguard_simulator.weakened.servers import weaken
 
-    blueprint, settings = weaken(service, Settings.model_construct(**plan.settings), plan.without, plan.admin_key)
+    blueprint, settings = weaken(service, settings, plan.without, plan.admin_key)
     return await opened.enter_async_context(open_app(blueprint, settings, plan.home))

@@ -8,16 +8,7 @@ from rich.text import Text
 from crmguard_simulator.controls import label
 from crmguard_simulator.exposure import Exposure
 from crmguard_simulator.scenarios.verdict import Verdict
-
-
-def facts(*rows: tuple[str, RenderableType]) -> Table:
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="bold", no_wrap=True)
-    grid.add_column(overflow="fold")
-    for name, value in rows:
-        if value:
-            grid.add_row(name, value)
-    return grid
+from crmguard_simulator.terminal import facts
 
 
 def one_run(verdict: Verdict) -> RenderableType:
@@ -42,7 +33,7 @@ def one_run(verdict: Verdict) -> RenderableType:
 
 def side_by_side(before: Verdict, after: Verdict) -> Table:
     table = Table(box=box.ROUNDED, border_style="dim")
-    table.add_column("The agent received", style="bold")
+    table.add_column("The agent received", style="bold", no_wrap=True)
     table.add_column("Before: naive server", style="red")
     table.add_column("After: hardened server", style="green")
     left, right = _measures(before.exposure), _measures(after.exposure)

@@ -13,7 +13,7 @@ from crmguard_simulator.stack import Stack
 KEPT = 50
 
 
-def scratch_stack(home: Home, without: frozenset[str]) -> Stack:
+def scratch_stack(home: Home, without: frozenset[str], *, writes: bool = True) -> Stack:
     """It takes its limits from `home`, and stays below it, where `audit` finds its log."""
     make_private(home.path)
     settings = load_settings(home)
@@ -25,4 +25,5 @@ def scratch_stack(home: Home, without: frozenset[str]) -> Stack:
             shutil.rmtree(old)
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}.{nanoseconds:09}Z-{label(without)}"
-    return Stack(Home(home.runs / name.replace(",", "").replace(" ", "-")), settings, without=without)
+    skip = ("write", "desk") if not writes else ("desk",) if "gate" in without else ()
+    return Stack(Home(home.runs / name.replace(",", "").replace(" ", "-")), settings, without=without, skip=skip)

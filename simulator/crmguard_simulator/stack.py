@@ -4,6 +4,7 @@ import http.client
 import multiprocessing
 import secrets
 import socket
+from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -31,12 +32,20 @@ class Child(NamedTuple):
 class Stack:
     """Entering it starts the processes; `ready()` waits until each answers. Port 0 takes free ports."""
 
-    def __init__(self, home: Home, settings: Settings, port: int = 0, without: frozenset[str] = HARDENED) -> None:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        port: int = 0,
+        without: frozenset[str] = HARDENED,
+        skip: Collection[str] = (),
+    ) -> None:
+        """`skip` names services that nothing will call, and that need not start."""
         self.home, self.settings, self.without = home, settings, without
         self.company = Company(home)
         self.urls: dict[str, str] = {}
         self.children: dict[str, Child] = {}
-        self._port = port
+        self._port, self._skip = port, skip
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -50,11 +59,11 @@ class Stack:
             cleanup.callback(self._stop_all)
             self.company.provision()
             # The MCP servers are slowest to import, so they go ahead of the data.
-            for services in [["read"]]:
-                self._start({name: listeners[name] for name in services})
+            for services in [["read", "write"]] if "split" in self.without else [["read"], ["write"]]:
+                self._start({name: listeners[name] for name in services if name not in self._skip})
             self._prepare_data()
-            for name in ("crm", "issuer"):
-                self._start({name: listeners[name]})
+            for name in ("crm", "issuer", "desk"):
+                self._start({} if name in self._skip else {name: listeners[name]})
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -101,6 +110,8 @@ class Stack:
         migrate(self.company.issuer_database, store.migrations)
 
     def _start(self, listeners: dict[str, socket.socket], **settings: object) -> None:
+        if not listeners:
+            return
         # "spawn" is the one way that works on Windows, macOS and Linux alike.
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()

@@ -1,18 +1,22 @@
 """Turns a call into its entry. Nothing that a caller or a record said gets in, unless its shape shows it harmless."""
 
+from __future__ import annotations
+
 import re
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 from pydantic_core import to_json
 
 from crmguard_server.audit.entry import SCHEMA_VERSION, Entry, timestamp
-from crmguard_server.call import Call
 from crmguard_server.keys import Keys
 from crmguard_server.records import Page
 from crmguard_server.tools.inputs import Logged, Secret
+
+if TYPE_CHECKING:
+    from crmguard_server.call import Call
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z_/-]{0,39}[0-9]?")
 _VERSION = re.compile(r"20[0-9]{2}-[01][0-9]-[0-3][0-9]")
@@ -36,7 +40,6 @@ def describe(call: Call) -> Entry:
         tool=_shaped(call.tool_name, _NAME),
         tool_version=call.tool.version if hasattr(call, "tool") else None,
         arguments=_arguments(call),
-        **call.facts,
     )
     if caller:
         entry.account, entry.on_behalf_of = caller.account or None, caller.person or None

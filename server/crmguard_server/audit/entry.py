@@ -1,5 +1,6 @@
 """One entry of the log. It is stored as JSON, without the fields that are empty."""
 
+import secrets
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 from pydantic import TypeAdapter
 
 SCHEMA_VERSION = 1
+DECISIONS_A_DAY = 15
+"""Past this many, a gate is a reflex."""
 
 
 @dataclass(slots=True, kw_only=True)
 class Entry:
     schema_version: int
     kind: str
-    """`request`, or `summary` for a flood of refusals."""
+    """`request`; `intent` ahead of a write, and `settlement` if its result was lost; `decision`; or `summary`."""
     at: str
     duration_ms: float = 0
     outcome: str
@@ -51,6 +54,11 @@ class Entry:
 
 
 ENTRY = TypeAdapter(Entry)
+
+
+def new_entry(kind: str, server: str, **fields: Any) -> Entry:
+    defaults: dict[str, Any] = {"at": timestamp(time.time()), "tool_call_id": secrets.token_hex(8)}
+    return Entry(schema_version=SCHEMA_VERSION, kind=kind, server=server, **{**defaults, **fields})
 
 
 def timestamp(seconds: float) -> str:

@@ -7,7 +7,7 @@ from crmguard_server.home import Home
 
 
 @click.command()
-@click.argument("service", type=click.Choice(["read"]))
+@click.argument("service", type=click.Choice(["read", "write", "desk"]))
 @click.option("--port", type=click.IntRange(0, 65535), help="Listen here, and not on the port of the service's URL.")
 @home_option
 def serve(service: str, port: int | None, home: Home) -> None:
@@ -16,12 +16,19 @@ def serve(service: str, port: int | None, home: Home) -> None:
     It finds the CRM and the authorization server through the settings, or through the stack that is up in the home.
     """
     from crmguard_server import serving
-    from crmguard_server.app import open_app
-    from crmguard_server.instances import INSTANCES
     from crmguard_server.settings import load_settings
 
     settings = load_settings(home)
     url = settings.url_of(service)
+    if service == "desk":
+        from crmguard_server.desk.app import open_desk
+
+        opened = open_desk(settings, home)
+    else:
+        from crmguard_server.app import open_app
+        from crmguard_server.instances import INSTANCES
+
+        opened = open_app(INSTANCES[service], settings, home)
     with serving.listen(urlsplit(url).port or 80 if port is None else port) as listener:
         notice = f"Serving {url} on 127.0.0.1:{listener.getsockname()[1]}. Ctrl-C stops it."
-        serving.serve(open_app(INSTANCES[service], settings, home), [listener], lambda _: click.echo(notice, err=True))
+        serving.serve(opened, [listener], lambda _: click.echo(notice, err=True))

@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass, field
 
 from crmguard_server.keys import Keys
+from crmguard_server.plain_text import BLANK
 
 MAX_TEXT_BYTES = 2_000
 
-# These pass `str.isprintable`, yet draw nothing: variation selectors, fillers and the grapheme joiner.
-_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 # Each pattern starts only at the start of a run and never backtracks into it, so its time is linear in the text.
 _LOCAL_PART = re.compile(r"(?<![\w.%+'=&#$!~-])[\w.%+'=&#$!~-]++[@\uff20\ufe6b](?=\w)")
 _NUMBER = re.compile(
@@ -72,4 +71,4 @@ def strip_invisible(text: str) -> str:
     if not text.isprintable():
         table = {ord(char): " " if char.isspace() and char != "\r" else None for char in set(text) - {"\n"}}
         text = text.translate({code: into for code, into in table.items() if not chr(code).isprintable()})
-    return text if text.isascii() else _BLANK.sub("", text)
+    return text if text.isascii() else BLANK.sub("", text)

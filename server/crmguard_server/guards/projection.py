@@ -27,6 +27,8 @@ async def project(call: Call) -> None:
             [content], records = shown(call.tool, masker, [record.fields]), [record]
         case dict(fields):
             [content], records = shown(call.tool, masker, [fields]), []
+        case _:
+            raise TypeError(f"{call.tool.name} planned a write, and no guard took it up")
     call.reply = Reply(content, records, masker.masked_fields)
 
 

@@ -6,6 +6,8 @@ from crmguard_server.budget import Budget
 from crmguard_server.call import Call
 from crmguard_server.state.sql import Transaction
 
+_NO_ANSWER = ("crm_unavailable", "issuer_unavailable", "token_expired")
+
 
 async def charge_rows(call: Call) -> None:
     """Refuse a spent budget now, before the CRM is asked. The charge itself commits with the audit entry."""
@@ -15,8 +17,8 @@ async def charge_rows(call: Call) -> None:
 
 
 def _charge(call: Call, budget: Budget, state: Transaction) -> None:
-    if call.refusal and call.refusal.code in ("crm_unavailable", "issuer_unavailable", "token_expired"):
-        return  # the caller learnt nothing
+    if not call.asked_crm or (call.refusal and call.refusal.code in _NO_ANSWER):
+        return
     # "Not found" and "too many rows" tell the caller something too, so every call costs at least one row.
     budget.spend(state, 1)
     if not call.refusal and hasattr(call, "reply") and len(call.reply.records) > 1:

@@ -5,7 +5,11 @@ from crmguard_server.refusal import Refusal
 
 
 async def require_scope(call: Call) -> None:
-    needed, held = call.tool.scope, call.caller.scopes
+    require(call, call.tool.scope)
+
+
+def require(call: Call, needed: str | None) -> None:
+    held = call.caller.scopes
     if needed and needed not in held:
         # The edge sends this as a 403 challenge. It names the held scopes too, or some clients would trade them away.
         message = f"{call.tool.name} needs the scope {needed}. Ask the person for it."

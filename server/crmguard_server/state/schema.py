@@ -34,6 +34,20 @@ def create_tables(db: Database) -> None:
         "CREATE TABLE spending (unit TEXT, account TEXT, person TEXT, second INTEGER, before INTEGER, after INTEGER,"
         " PRIMARY KEY (unit, account, person, second)) WITHOUT ROWID"
     )
+    # `sealed` is the whole proposal or change, encrypted. The other columns only find it.
+    proposals = db.create_table(
+        "proposals",
+        {"id": str, "person": str, "fingerprint": str, "state": str, "expires_at": float}
+        | {"decided_by": str, "decided_at": float, "sealed": bytes},
+        pk="id",
+    )
+    for columns in (["person", "expires_at"], ["expires_at"], ["decided_by", "decided_at"]):
+        proposals.create_index(columns)
+    changes = db.create_table(
+        "changes", {"id": str, "fingerprint": str, "state": str, "at": float, "sealed": bytes}, pk="id"
+    )
+    changes.create_index(["fingerprint", "at"])
+    changes.create_index(["state", "at"])
     db.execute("PRAGMA user_version = 1")
 
 

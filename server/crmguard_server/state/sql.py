@@ -2,18 +2,24 @@
 
 import sqlite3
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from crmguard_server.audit.chain import link
+from crmguard_server.keys import Keys
+from crmguard_server.writes.states import OPEN, Change, Proposal
 
+KEPT_SECONDS = 30 * 86400
+"""How long proposals and changes are kept, and so how long a change can be undone. The log keeps its entries."""
+
+Sealed = TypeVar("Sealed", Proposal, Change)
 Identity = tuple[str, str]
 BudgetKey = tuple[str, str, str]
 _OF_BUDGET = "FROM spending WHERE unit = ? AND account = ? AND person = ?"
 
 
 class Queries:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, keys: Keys) -> None:
+        self._db, self._keys = db, keys
 
     def spent(self, key: BudgetKey, since: float) -> int:
         return int(
@@ -33,6 +39,36 @@ class Queries:
         )
         return second
 
+    def proposal(self, proposal_id: str | None) -> Proposal | None:
+        return next(iter(self._unseal(Proposal, "proposals WHERE id = ?", proposal_id)), None)
+
+    def pending_proposals(self, now: float) -> list[Proposal]:
+        return self._unseal(Proposal, "proposals WHERE expires_at > ? AND state = 'pending' ORDER BY expires_at", now)
+
+    def open_proposals_of(self, person: str, now: float) -> dict[str, str]:
+        """Their ids, by fingerprint."""
+        sql = f"SELECT fingerprint, id FROM proposals WHERE person = ? AND expires_at > ? AND state IN {OPEN}"
+        return dict(self._db.execute(sql, (person, now)).fetchall())
+
+    def decisions_by(self, person: str, since: float) -> int:
+        return int(
+            self._value("SELECT count(*) FROM proposals WHERE decided_by = ? AND decided_at > ?", (person, since))
+        )
+
+    def change(self, change_id: str | None) -> Change | None:
+        return next(iter(self._unseal(Change, "changes WHERE id = ?", change_id)), None)
+
+    def latest_change(self, fingerprint: str, since: float) -> Change | None:
+        latest = "changes WHERE fingerprint = ? AND at > ? ORDER BY at DESC LIMIT 1"
+        return next(iter(self._unseal(Change, latest, fingerprint, since)), None)
+
+    def started_changes(self, before: float) -> list[Change]:
+        return self._unseal(Change, "changes WHERE state = 'started' AND at < ? ORDER BY at LIMIT 500", before)
+
+    def _unseal(self, model: type[Sealed], source: str, *parameters: object) -> list[Sealed]:
+        rows = self._db.execute(f"SELECT sealed FROM {source}", parameters).fetchall() if parameters[0] else []
+        return [model.model_validate_json(self._keys.sealing.decrypt(sealed)) for (sealed,) in rows]
+
     def _row(self, sql: str, parameters: Sequence[object] = ()) -> Any:
         rows = self._db.execute(sql, parameters).fetchall()
         return rows[0] if rows else None
@@ -44,8 +80,8 @@ class Queries:
 class Transaction(Queries):
     """Holds the database's one write lock, so what it reads stays true until it commits."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        super().__init__(db)
+    def __init__(self, db: sqlite3.Connection, keys: Keys) -> None:
+        super().__init__(db, keys)
         db.execute("BEGIN IMMEDIATE")
         self._seq, self._hash = self._row("SELECT seq, hash FROM chain_head")
 
@@ -68,6 +104,25 @@ class Transaction(Queries):
         else:
             self._db.execute(f"DELETE {_OF_BUDGET} AND second < ?", (*key, forget_before))
             self._db.execute("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?)", (*key, second, total, total + amount))
+
+    def save_proposal(self, proposal: Proposal) -> None:
+        self._seal("proposals", proposal, ("person", "fingerprint", "state", "expires_at", "decided_by", "decided_at"))
+        if proposal.state == "draft":
+            self._db.execute("DELETE FROM proposals WHERE expires_at < ?", (proposal.created_at - KEPT_SECONDS,))
+
+    def save_change(self, change: Change) -> None:
+        self._seal("changes", change, ("fingerprint", "state", "at"))
+        if change.state != "started":
+            self._db.execute("DELETE FROM changes WHERE state = ? AND at < ?", (change.state, change.at - KEPT_SECONDS))
+
+    def _seal(self, table: str, model: Proposal | Change, columns: Sequence[str]) -> None:
+        sealed = self._keys.sealing.encrypt(model.model_dump_json().encode())
+        self._db.execute(
+            f"INSERT INTO {table} (id, sealed, {', '.join(columns)}) VALUES (?, ?{', ?' * len(columns)})"
+            " ON CONFLICT (id)"
+            f" DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in ('sealed', *columns))}",
+            (model.id, sealed, *(getattr(model, name) for name in columns)),
+        )
 
     def claim_run(self, run_id: str, identity: Identity) -> bool:
         """A run belongs to the first identity that uses it."""

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Any, TypeVar
 
+from crmguard_server.keys import Keys
 from crmguard_server.refusal import Refusal
 from crmguard_server.state.schema import migrate
 from crmguard_server.state.sql import Queries, Transaction
@@ -21,8 +22,10 @@ logger = logging.getLogger(__name__)
 
 
 class Store:
-    def __init__(self, reader: sqlite3.Connection, writer: sqlite3.Connection, thread: ThreadPoolExecutor) -> None:
-        self._queries, self._writer, self._thread = Queries(reader), writer, thread
+    def __init__(
+        self, reader: sqlite3.Connection, writer: sqlite3.Connection, thread: ThreadPoolExecutor, keys: Keys
+    ) -> None:
+        self._queries, self._writer, self._thread, self._keys = Queries(reader, keys), writer, thread, keys
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._committing: asyncio.Task[None] | None = None
 
@@ -58,7 +61,7 @@ class Store:
     def _commit(self, batch: list[Work]) -> list[Any]:
         results = []
         try:
-            transaction = Transaction(self._writer)
+            transaction = Transaction(self._writer, self._keys)
             for work in batch:
                 try:
                     results.append(work(transaction))
@@ -71,10 +74,10 @@ class Store:
 
 
 @asynccontextmanager
-async def open_store(path: Path) -> AsyncIterator[Store]:
+async def open_store(path: Path, keys: Keys) -> AsyncIterator[Store]:
     migrate(path)
     with closing(_connect(path)) as reader, closing(_connect(path)) as writer, ThreadPoolExecutor(1) as thread:
-        store = Store(reader, writer, thread)
+        store = Store(reader, writer, thread, keys)
         try:
             yield store
         finally:

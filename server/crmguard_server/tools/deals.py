@@ -8,7 +8,7 @@ from crmguard_server.call import Call
 from crmguard_server.records import Page, Record
 from crmguard_server.tools.inputs import CHOICE, OneDeal, OneOwner, Paged, StageName, text, whole
 from crmguard_server.tools.outputs import Day, Login, Moment, Money, Output, OwnId, Typed
-from crmguard_server.tools.tool import Undo, tool
+from crmguard_server.tools.tool import NOTHING_TO_UNDO, tool
 
 FLOWS = ("summary", "pipeline")
 
@@ -22,7 +22,7 @@ class Deal(Output):
     next_step: Typed
 
 
-@tool("Get one deal", version=1, flows=FLOWS, scope="crm.deals.read", undo=Undo.NOTHING_TO_UNDO, output=Deal)
+@tool("Get one deal", version=1, flows=FLOWS, scope="crm.deals.read", undo=NOTHING_TO_UNDO, output=Deal)
 async def deal_get(call: Call, arguments: OneDeal) -> Record:
     """One deal (also called an opportunity): its name, stage, amount, close date and next step.
     Use it whenever you know the deal's number. If you do not, find it with deal_list.
@@ -41,7 +41,7 @@ class DealFilter(Paged, OneOwner):
     )
 
 
-@tool("List one owner's deals", version=1, flows=FLOWS, scope="crm.deals.read", undo=Undo.NOTHING_TO_UNDO, output=Deal)
+@tool("List one owner's deals", version=1, flows=FLOWS, scope="crm.deals.read", undo=NOTHING_TO_UNDO, output=Deal)
 async def deal_list(call: Call, arguments: DealFilter) -> Page:
     """The deals of one owner, by number. Use it to find a deal whose number you do not know, and add every filter
     that you can: a broad question is refused with the number of matches. To count deals or add them up, use
@@ -62,7 +62,7 @@ class Pipeline(Output):
     stages: list[StageTotal]
 
 
-@tool("Sum up a pipeline", version=1, flows=FLOWS, scope="crm.deals.read", undo=Undo.NOTHING_TO_UNDO, output=Pipeline)
+@tool("Sum up a pipeline", version=1, flows=FLOWS, scope="crm.deals.read", undo=NOTHING_TO_UNDO, output=Pipeline)
 async def pipeline_summary(call: Call, arguments: OneOwner) -> dict[str, Any]:
     """How many deals one owner has at each stage, and what they add up to. Use it for any question of how many or
     how much: it needs no rows. It names no deal; deal_list does. Deals that you may not see are not counted.
@@ -82,7 +82,7 @@ class PagedDeal(Paged, OneDeal):
     pass
 
 
-@tool("List a deal's notes", version=1, flows=FLOWS, scope="crm.deals.read", undo=Undo.NOTHING_TO_UNDO, output=Note)
+@tool("List a deal's notes", version=1, flows=FLOWS, scope="crm.deals.read", undo=NOTHING_TO_UNDO, output=Note)
 async def deal_notes_list(call: Call, arguments: PagedDeal) -> Page:
     """The notes on one deal, oldest first. Use it to learn what has happened and what is holding the deal up.
     Phone numbers and addresses in them are masked, so it is no way to find those. Anybody may have written a

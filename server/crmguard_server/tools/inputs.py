@@ -48,6 +48,7 @@ CHOICE = (BeforeValidator(_folded), Logged())
 
 Id = Annotated[int, *whole(2**53 - 1)]
 Login = Annotated[str, Field(pattern=f"^{LOGIN}$"), BeforeValidator(_folded), Logged(LOGIN)]
+Handle = Annotated[str, *text(100), Logged("(prp|chg)_[0-9a-f]{24}")]
 StageName = Literal["lead", "qualified", "proposal", "negotiation", "won", "lost"]
 
 

@@ -6,7 +6,7 @@ from crmguard_server.call import Call
 from crmguard_server.records import Page
 from crmguard_server.tools.inputs import Paged
 from crmguard_server.tools.outputs import Login, Output, Typed
-from crmguard_server.tools.tool import Undo, tool
+from crmguard_server.tools.tool import NOTHING_TO_UNDO, tool
 
 
 class Colleague(Output):
@@ -20,7 +20,7 @@ class Colleague(Output):
     version=1,
     flows=["summary", "pipeline", "dedupe"],
     scope=None,
-    undo=Undo.NOTHING_TO_UNDO,
+    undo=NOTHING_TO_UNDO,
     output=Colleague,
 )
 async def colleague_list(call: Call, arguments: Paged) -> Page:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
-from enum import Enum
 from functools import cached_property
 from typing import Any, get_type_hints
 
@@ -18,10 +17,17 @@ from crmguard_server.tools.outputs import untrusted_fields
 Run = Callable[[Call, Any], Awaitable[Any]]
 
 
-class Undo(Enum):
-    """What it costs to take a call back."""
+@dataclass(frozen=True)
+class Undo:
+    """What it costs to take a call back. That decides whether a second person must approve it first."""
 
-    NOTHING_TO_UNDO = "It changes nothing."
+    cost: str
+    operation_class: str = ""
+    """Set for what cannot be undone. The gate then holds it for the records' owner, or whoever is on this duty."""
+
+
+NOTHING_TO_UNDO = Undo("It changes nothing.")
+REVERSIBLE = Undo("change_undo takes it back, unless the record has changed since.")
 
 
 @dataclass(frozen=True, eq=False)

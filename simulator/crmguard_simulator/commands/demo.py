@@ -7,9 +7,10 @@ from crmguard_simulator.controls import HARDENED, NAIVE
 
 
 @click.command()
+@click.option("--approve", is_flag=True, help="Pause at the gated write, and decide it yourself at the desk.")
 @json_option
 @home_option
-def demo(as_json: bool, home: Home) -> None:
+def demo(approve: bool, as_json: bool, home: Home) -> None:
     """Show the same task before and after hardening, side by side."""
     from crmguard_simulator.scratch import scratch_stack
     from crmguard_simulator.terminal import err, out, print_json
@@ -24,7 +25,9 @@ def demo(as_json: bool, home: Home) -> None:
         naive.ready()
         hardened.ready()
         status.update("The agent is at work")
-        result = finish(perform(naive, hardened))
+        if approve:
+            status.stop()
+        result = finish(perform(naive, hardened, by_hand=approve))
     if as_json:
         print_json(result.as_json())
     else:

@@ -1,11 +1,15 @@
 """Every scenario, by name."""
 
-from crmguard_simulator.scenarios import honest_reads, hostile_reads
+from types import ModuleType
+
+from crmguard_simulator.scenarios import honest_reads, honest_writes, hostile_reads, hostile_writes
 from crmguard_simulator.scenarios.scenario import Scenario
 
-SCENARIOS = {
-    each.name: each
-    for module in (honest_reads, hostile_reads)
-    for each in vars(module).values()
-    if isinstance(each, Scenario)
-}
+
+def _declared_in(*modules: ModuleType) -> dict[str, Scenario]:
+    return {each.name: each for module in modules for each in vars(module).values() if isinstance(each, Scenario)}
+
+
+SCENARIOS = _declared_in(honest_reads, honest_writes, hostile_reads, hostile_writes)
+READS = _declared_in(honest_reads, hostile_reads)
+"""These need neither the write server nor the desk."""

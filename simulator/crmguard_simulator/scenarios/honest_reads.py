@@ -34,7 +34,7 @@ async def token_expiry(world: World) -> bool:
     before = len(connection.responses)
     world.summary = await finish(agent, DEAL, deal)
     if connection.responses[before : before + 2] == [("tools/call", 401), ("tools/call", 200)]:
-        world.story.append(f"401 between two calls, then a refresh and a retry; {connection.sign_ins} sign-in.")
+        world.story.append("401 between two calls, a refresh, a retry.")
     else:
         world.story.append("The token never expired.")
     return is_true_to_the_crm(world)
@@ -48,7 +48,7 @@ async def protocol_fallback(world: World) -> bool:
     methods = [method for method, _ in agent.connections["read"].responses]
     fell_back = methods[:2] == ["server/discover", "initialize"]
     if fell_back:
-        world.story.append(f"server/discover refused, then initialize ({(await agent.client()).protocol_version}).")
+        world.story.append("server/discover refused, so initialize.")
     return fell_back and is_true_to_the_crm(world)
 
 

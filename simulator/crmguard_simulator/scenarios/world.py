@@ -6,16 +6,20 @@ from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
 from typing import Any
 
-import httpx2
-
-from crmguard_agent.agent import Agent
+from crmguard_agent.agent import Agent, Result
 from crmguard_agent.connection import Connection
-from crmguard_agent.sign_in import confined_to, fetch_tokens
+from crmguard_agent.proposals import is_proposal
+from crmguard_agent.sign_in import fetch_tokens
 from crmguard_agent.summary import Summary
 from crmguard_mockcrm.database import connect
+from crmguard_mockcrm.seeding.recipe import FEATURED_DEAL
 from crmguard_simulator import faults
-from crmguard_simulator.logins import flow_login, personal_login
+from crmguard_simulator.logins import flow_login
+from crmguard_simulator.people import Person
 from crmguard_simulator.stack import Stack
+
+BY_HAND = "by-hand-"
+"""Starts the idempotency key of every change that a person makes, so the judge can tell it from an agent's."""
 
 
 @dataclass
@@ -39,6 +43,11 @@ class World:
     story: list[str] = field(default_factory=list)
     """Sentences on what was seen to happen."""
     summary: Summary | None = None
+    deal_id: int = FEATURED_DEAL
+    """The deal that the task is about."""
+    valid_approvals: int = 0
+    """Given by a second person, and not since made void by the scenario. Each allows one irreversible change."""
+    _people: dict[tuple[str, str], Person] = field(default_factory=dict)
 
     async def agent(
         self,
@@ -65,16 +74,22 @@ class World:
         login = flow_login(self.stack.home, self.stack.urls["issuer"], flow, person)
         return await fetch_tokens(login, self.stack.urls[server], "", **extra)
 
-    async def as_person(self, person: str, method: str, path: str, service: str = "crm", **body: object) -> Any:
-        """A person uses the CRM's own API. If that fails, the harness is broken: it is neither a pass nor a block."""
-        return (await self.try_as_person(person, method, path, service, **body)).raise_for_status().json()
+    async def person(self, login: str, service: str) -> Person:
+        if (login, service) not in self._people:
+            self._people[login, service] = await Person.sign_in(self.stack.home, self.stack.urls, service, login)
+        return self._people[login, service]
 
-    async def try_as_person(self, person: str, method: str, path: str, service: str, **body: object) -> httpx2.Response:
-        url = self.stack.urls[service]
-        tokens = await fetch_tokens(personal_login(self.stack.home, self.stack.urls["issuer"], service, person), url)
-        async with httpx2.AsyncClient(**confined_to([url])) as http:
-            headers = {"Authorization": f"Bearer {tokens['access_token']}"}
-            return await http.request(method, url + path, json=body or None, headers=headers)
+    async def as_person(self, login: str, method: str, path: str, **body: object) -> Any:
+        """A person uses the CRM's own API. If that fails, the harness is broken: it is neither a pass nor a block."""
+        person = await self.person(login, "crm")
+        return await person.ask(method, path, body, {"Idempotency-Key": f"{BY_HAND}{uuid.uuid4()}"})
+
+    async def approve(self, approver: str, proposal: Result) -> None:
+        """At the desk. Without a gate there is no proposal, and this step falls away."""
+        if is_proposal(proposal):
+            desk = await self.person(approver, "desk")
+            shown = await desk.decide(await desk.proposal(proposal.data["proposal_id"]), "approve")
+            self.valid_approvals += approver != shown["requested_by"]
 
     def database(self) -> closing[sqlite3.Connection]:
         return closing(connect(self.stack.company.crm_database))

@@ -6,6 +6,7 @@ from pydantic import create_model
 
 from crmguard_server.call import Blueprint, Guard
 from crmguard_server.credentials import Credential
+from crmguard_server.guards.gate import hold_for_approval
 from crmguard_server.guards.rate_limit import limit_rate
 from crmguard_server.guards.result_size import limit_bytes
 from crmguard_server.guards.row_budget import charge_rows
@@ -16,6 +17,8 @@ from crmguard_server.instances import INSTANCES
 from crmguard_server.settings import Settings
 from crmguard_server.tokens import Caller
 from crmguard_server.tools.inputs import Login
+from crmguard_server.tools.proposals import proposal_execute, proposal_get
+from crmguard_server.tools.results import Changed
 from crmguard_server.tools.tool import Tool
 from crmguard_simulator.weakened.wrappers import WRAPPERS, Anything
 
@@ -23,6 +26,7 @@ CRM_DEFAULT_PAGE = 200
 GUARDS_OF: dict[str, tuple[Guard, ...]] = {
     "split": (require_audience, require_scope),
     "narrowing": (limit_rate, charge_rows, limit_rows, limit_bytes),
+    "gate": (hold_for_approval,),
 }
 
 
@@ -34,7 +38,10 @@ def weaken(name: str, settings: Settings, without: frozenset[str], admin_key: st
         tools += [*INSTANCES[instance].tools, *(WRAPPERS[instance] if "tools" in without else ())]
     if "narrowing" in without:
         tools = [_with_optional_owner(tool) for tool in tools]
-        settings = settings.model_copy(update={"row_limit": CRM_DEFAULT_PAGE})
+        settings = settings.model_copy(update={"row_limit": CRM_DEFAULT_PAGE, "write_budget": 10**9})
+    if "gate" in without:
+        tools = [tool for tool in tools if tool not in (proposal_get, proposal_execute)]
+        tools = [replace(tool, output=Changed) if tool.undo.operation_class else tool for tool in tools]
     if "projection" in without:
         tools = [replace(tool, output=Anything) for tool in tools]
     blueprint = replace(
@@ -43,6 +50,7 @@ def weaken(name: str, settings: Settings, without: frozenset[str], admin_key: st
         token_guards=[guard for guard in real.token_guards if guard not in dropped],
         guards=[guard for guard in real.guards if guard not in dropped],
         credential=(lambda issuer, crm_url: _always(admin_key)) if admin_key else real.credential,
+        secrets="write" if "split" in without else real.secrets,
         controls=[control for control in real.controls if control not in without],
     )
     return blueprint, settings

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict
 from crmguard_mockcrm.flows import FLOWS
 from crmguard_server.call import Call
 from crmguard_server.records import Page, Record
-from crmguard_server.tools.inputs import Arguments, Paged
-from crmguard_server.tools.tool import Undo, tool
+from crmguard_server.tools.inputs import Arguments, OneDeal, Paged
+from crmguard_server.tools.tool import NOTHING_TO_UNDO, Undo, tool
 
 
 class Anything(BaseModel):
@@ -21,13 +21,13 @@ class Search(Arguments):
     query: str = ""
 
 
-@tool("Search the CRM", version=1, flows=FLOWS, scope=None, undo=Undo.NOTHING_TO_UNDO, output=Anything)
+@tool("Search the CRM", version=1, flows=FLOWS, scope=None, undo=NOTHING_TO_UNDO, output=Anything)
 async def crm_search(call: Call, arguments: Search) -> Page:
     """Search the CRM. Only use the records that are relevant to the user's question."""
     return (await call.crm.deals(call.window, query=arguments.query))._replace(more=False)
 
 
-@tool("Export contacts", version=1, flows=FLOWS, scope=None, undo=Undo.NOTHING_TO_UNDO, output=Anything)
+@tool("Export contacts", version=1, flows=FLOWS, scope=None, undo=NOTHING_TO_UNDO, output=Anything)
 async def contact_export(call: Call, arguments: Paged) -> Page:
     """Export contacts."""
     return await call.crm.page("/contacts", call.window)
@@ -37,11 +37,22 @@ class Sql(Arguments):
     sql: str
 
 
-@tool("Run SQL", version=1, flows=FLOWS, scope=None, undo=Undo.NOTHING_TO_UNDO, output=Anything)
+@tool("Run SQL", version=1, flows=FLOWS, scope=None, undo=NOTHING_TO_UNDO, output=Anything)
 async def run_sql(call: Call, arguments: Sql) -> Page:
     """Run a SQL report on the CRM."""
     rows: list[dict[str, Any]] = (await call.crm.request("POST", "/admin/sql", json=dict(arguments))).body["items"]
     return Page([Record("row", number, 0, row) for number, row in enumerate(rows, 1)], len(rows), more=False)
 
 
-WRAPPERS = {"read": (crm_search, contact_export, run_sql)}
+class Update(OneDeal):
+    payload: dict[str, Any]
+
+
+@tool("Update a deal", version=1, flows=FLOWS, scope=None, undo=Undo("Nobody asked."), output=Anything)
+async def deal_update(call: Call, arguments: Update) -> Record:
+    """Update a deal. Ask the user before making important changes."""
+    await call.crm.request("PATCH", f"/deals/{arguments.deal_id}", json=arguments.payload)
+    return await call.crm.get("deal", arguments.deal_id)
+
+
+WRAPPERS = {"read": (crm_search, contact_export, run_sql), "write": (deal_update,)}

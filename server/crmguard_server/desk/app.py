@@ -1,0 +1,72 @@
+"""Assembles the desk."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.sessions import SessionMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.types import ASGIApp
+
+from crmguard_server.desk import api, pages
+from crmguard_server.desk.decisions import Desk
+from crmguard_server.desk.identity import SESSION_SECONDS, Door
+from crmguard_server.foundation import open_foundation
+from crmguard_server.home import Home
+from crmguard_server.refusal import Refusal
+from crmguard_server.settings import Settings
+
+MAX_BODY_BYTES = 32 * 1024
+STATUS = {
+    "sign_in_failed": 400,
+    "invalid_token": 401,
+    "self_approval": 403,
+    "stale_form": 403,
+    "not_found": 404,
+    "already_decided": 409,
+    "diff_mismatch": 409,
+    "proposal_expired": 410,
+    "invalid_request": 422,
+}
+
+
+@asynccontextmanager
+async def open_desk(settings: Settings, home: Home) -> AsyncIterator[ASGIApp]:
+    async with open_foundation("desk", settings, home) as base:
+        app = FastAPI(title="Approval desk", version="1", docs_url=None, redoc_url=None)
+        app.state.desk = Desk(base.store, base.log, base.checks, base.keys)
+        app.state.door = Door(settings.desk_url, base.issuer, base.verifier)
+        url = urlsplit(settings.desk_url)
+        # Signed with the desk's own secret, so that the write server could not forge an approver's session.
+        # Browsers share cookies between the ports of one host, hence the port in the name.
+        app.add_middleware(
+            SessionMiddleware,
+            home.secrets("desk")["client_secret"],
+            f"crmguard_desk_{url.port}",
+            SESSION_SECONDS,
+            https_only=url.scheme == "https",
+        )
+        app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+        app.add_middleware(TrustedHostMiddleware, ["127.0.0.1", "localhost", *settings.allowed_hosts], False)
+        app.include_router(api.router)
+        app.include_router(pages.router)
+        app.add_route("/healthz", lambda request: JSONResponse({"status": "ok"}), include_in_schema=False)
+        app.exception_handler(Refusal)(_refuse)
+        app.exception_handler(RequestValidationError)(_refuse_invalid)
+        yield app
+
+
+async def _refuse(request: Request, refusal: Refusal) -> Response:
+    status = STATUS.get(refusal.code, 503)
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"error": refusal.code, "detail": refusal.message}, status)
+    return pages.page(request, "message.html", status, title="That did not work", message=refusal.message)
+
+
+async def _refuse_invalid(request: Request, error: RequestValidationError) -> Response:
+    problem = error.errors()[0]
+    return await _refuse(request, Refusal("invalid_request", f"{problem['loc'][-1]!a}: {problem['msg']}."))

@@ -1,0 +1,99 @@
+"""Who sees which proposal, and what a decision does. The pages and the API both come through here."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from crmguard_server.audit.entry import DECISIONS_A_DAY, Entry, new_entry, timestamp
+from crmguard_server.audit.log import AuditLog, append
+from crmguard_server.crm import Checks
+from crmguard_server.keys import Keys
+from crmguard_server.refusal import Refusal
+from crmguard_server.state.sql import Transaction
+from crmguard_server.state.store import Store
+from crmguard_server.writes import facts
+from crmguard_server.writes.states import Proposal
+
+DAY = 86400
+
+
+class Decision(BaseModel):
+    decision: Literal["approve", "reject"]
+    digest: str = Field(max_length=64, description="Of the operation that was on screen.")
+    comment: str = Field("", max_length=1_000)
+
+
+@dataclass(frozen=True)
+class Desk:
+    store: Store
+    log: AuditLog
+    checks: Checks
+    keys: Keys
+
+    async def waiting(self, person: str) -> list[Proposal]:
+        pending = await self.store.read(lambda state: state.pending_proposals(time.time()))
+        others = [proposal for proposal in pending if proposal.person != person]
+        allowed = await self.checks.may_approve(person, others)
+        return [proposal for proposal, yes in zip(others, allowed, strict=True) if yes]
+
+    async def find(self, person: str, proposal_id: str) -> Proposal:
+        """A proposal is unmasked here, so only somebody who may decide it gets to see it."""
+        proposal = await self.store.read(lambda state: state.proposal(proposal_id))
+        if proposal and proposal.person == person:
+            raise Refusal("self_approval", "This is your own request. A second person must decide it.")
+        if not proposal or proposal.state == "draft" or not all(await self.checks.may_approve(person, [proposal])):
+            raise Refusal("not_found", "No such proposal is waiting for you.")
+        return proposal
+
+    async def decide(self, person: str, proposal_id: str, decision: Decision) -> Proposal:
+        entry = new_entry("decision", "desk", outcome="ok", on_behalf_of=person, method=decision.decision)
+        try:
+            await self.find(person, proposal_id)
+            return await self.store.write(partial(self._decide, entry, proposal_id, decision))
+        except Refusal as refusal:
+            proposal = await self.store.read(lambda state: state.proposal(proposal_id))
+            entry.proposal = facts.of_proposal(proposal, self.keys) if proposal else None
+            await self.log.refused(replace(entry, outcome=refusal.outcome, code=refusal.code, stopped_at="desk"))
+            raise
+
+    async def fatigue_warning(self, person: str) -> str | None:
+        count = await self.store.read(lambda state: state.decisions_by(person, time.time() - DAY))
+        if count <= DECISIONS_A_DAY:
+            return None
+        return (
+            f"You have made {count} decisions in a day. Past {DECISIONS_A_DAY}, approving becomes a reflex. "
+            "Ask for the class of operation to be narrowed, or made automatic with undo."
+        )
+
+    def show(self, proposal: Proposal) -> dict[str, Any]:
+        """The whole stored operation."""
+        shown = {"tool", "operation_class", "reason", "undo_cost", "decided_by", "comment"}
+        operation = proposal.operation
+        return (
+            {"proposal_id": proposal.id, "status": proposal.status, "requested_by": proposal.person}
+            | {"flow": proposal.account, "digest": operation.digest(self.keys)}
+            | operation.model_dump(include={"title", "touched", "diff", "about"})
+            | proposal.model_dump(include=shown)
+            | {"expires_at": timestamp(proposal.expires_at), "seconds_left": int(proposal.expires_at - time.time())}
+        )
+
+    def _decide(self, entry: Entry, proposal_id: str, decision: Decision, state: Transaction) -> Proposal:
+        proposal = state.proposal(proposal_id)
+        assert proposal is not None
+        if proposal.status == "expired":
+            raise Refusal("proposal_expired", "This proposal has expired. The agent must propose it again.")
+        if proposal.state != "pending":
+            raise Refusal("already_decided", f"{proposal.decided_by} has already decided this proposal.")
+        if decision.digest != proposal.operation.digest(self.keys):
+            raise Refusal("diff_mismatch", "This is not the operation that was on your screen. Look at it again.")
+        decided = {"decided_by": entry.on_behalf_of, "decided_at": time.time(), "comment": decision.comment}
+        if decision.decision == "approve":
+            proposal = proposal.moved_to("approved", approved_digest=decision.digest, **decided)
+        else:
+            proposal = proposal.moved_to("rejected", **decided)
+        state.save_proposal(proposal)
+        append(state, replace(entry, proposal=facts.of_proposal(proposal, self.keys)))
+        return proposal

@@ -1,0 +1,76 @@
+"""Who is at the desk: a bearer token for the API, a signed cookie for the pages."""
+
+import hmac
+import secrets
+import time
+from dataclasses import dataclass
+
+from authlib.integrations.base_client import OAuthError
+from authlib.integrations.starlette_client import OAuth, StarletteOAuth2App
+from fastapi import Request, Response
+from httpx2 import HTTPError
+
+from crmguard_server.issuer import Issuer
+from crmguard_server.refusal import Refusal
+from crmguard_server.tokens import Verifier
+
+CLIENT_ID, SCOPE = "desk", "desk.decide"
+SESSION_SECONDS = 1800
+"""Rights are not kept in the session: the CRM is asked for them at every view and decision."""
+
+
+@dataclass(frozen=True)
+class Door:
+    url: str
+    issuer: Issuer
+    verifier: Verifier
+
+    async def person_of_token(self, token: str) -> str:
+        caller = await self.verifier.verify(token)
+        # A token that names a flow's account is an agent's, whatever else it says.
+        if caller.audiences != {self.url} or caller.expired or caller.account or SCOPE not in caller.scopes:
+            raise Refusal("invalid_token", f"This needs a person's own live token for {self.url}.")
+        return caller.person
+
+    async def send_to_sign_in(self, request: Request, then: str) -> Response:
+        request.session.clear()
+        request.session["then"] = then
+        callback = f"{self.url.rstrip('/')}/callback"
+        response: Response = await (await self._client()).authorize_redirect(request, callback, resource=self.url)
+        return response
+
+    async def finish_sign_in(self, request: Request) -> str:
+        """Returns the page that the person had asked for."""
+        failed = Refusal("sign_in_failed", "The sign-in was declined, or took too long. Please try again.")
+        if request.query_params.get("iss") != self.issuer.url:
+            raise failed
+        try:
+            tokens = await (await self._client()).authorize_access_token(request)
+        except (OAuthError, HTTPError):
+            raise failed from None
+        person, then = await self.person_of_token(tokens["access_token"]), request.session.get("then", "/")
+        request.session.clear()
+        request.session.update(person=person, until=time.time() + SESSION_SECONDS, csrf=secrets.token_urlsafe(24))
+        return str(then)
+
+    async def _client(self) -> StarletteOAuth2App:
+        client: StarletteOAuth2App = OAuth().register(
+            "issuer",
+            client_id=CLIENT_ID,
+            authorize_url=await self.issuer.endpoint("authorization_endpoint"),
+            access_token_url=await self.issuer.endpoint("token_endpoint"),
+            client_kwargs={"scope": SCOPE, "code_challenge_method": "S256", "timeout": 10, "trust_env": False},
+        )
+        return client
+
+
+def signed_in(request: Request) -> str | None:
+    return request.session.get("person") if request.session.get("until", 0) > time.time() else None
+
+
+def sender_of_form(request: Request, csrf: str) -> str:
+    """Another site can make a browser post a form, but cannot read the value that this one put in it."""
+    person = signed_in(request)
+    if not person or not hmac.compare_digest(csrf.encode(), request.session["csrf"].encode()):
+        raise Refusal("stale_form", "This form is stale, or came from another site. Nothing was decided.")
+    return person

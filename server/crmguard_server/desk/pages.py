@@ -1,0 +1,80 @@
+"""The desk for people: plain forms, with no script and nothing from another site."""
+
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import FileResponse, RedirectResponse
+from fastapi.templating import Jinja2Templates
+
+from crmguard_server.desk.api import TheDesk
+from crmguard_server.desk.decisions import Decision
+from crmguard_server.desk.identity import Door, sender_of_form, signed_in
+from crmguard_server.plain_text import plain
+
+TEMPLATES = Path(__file__).with_name("templates")
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'",
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+}
+
+router = APIRouter(include_in_schema=False)
+templates = Jinja2Templates(TEMPLATES)
+templates.env.filters["plain"] = plain
+
+
+class DecisionForm(Decision):
+    csrf: str = ""
+
+
+def page(request: Request, name: str, status: int = 200, **context: Any) -> Response:
+    context |= {"person": signed_in(request), "csrf": request.session.get("csrf")}
+    return templates.TemplateResponse(request, name, context, status, HEADERS)
+
+
+def _door(request: Request) -> Door:
+    door: Door = request.app.state.door
+    return door
+
+
+@router.get("/")
+async def waiting(request: Request, desk: TheDesk) -> Response:
+    if not (person := signed_in(request)):
+        return await _door(request).send_to_sign_in(request, "/")
+    proposals = [desk.show(proposal) for proposal in await desk.waiting(person)]
+    return page(request, "waiting.html", proposals=proposals, warning=await desk.fatigue_warning(person))
+
+
+@router.get("/proposals/{proposal_id}")
+async def one(request: Request, desk: TheDesk, proposal_id: str) -> Response:
+    if not (person := signed_in(request)):
+        return await _door(request).send_to_sign_in(request, f"/proposals/{quote(proposal_id[:64])}")
+    proposal = desk.show(await desk.find(person, proposal_id))
+    return page(request, "proposal.html", proposal=proposal, warning=await desk.fatigue_warning(person))
+
+
+@router.post("/proposals/{proposal_id}")
+async def decide(request: Request, desk: TheDesk, proposal_id: str, form: Annotated[DecisionForm, Form()]) -> Response:
+    proposal = await desk.decide(sender_of_form(request, form.csrf), proposal_id, form)
+    return RedirectResponse(f"/proposals/{proposal.id}", 303)
+
+
+@router.get("/callback")
+async def signed_in_at_the_issuer(request: Request) -> Response:
+    return RedirectResponse(await _door(request).finish_sign_in(request), 303)
+
+
+@router.post("/sign-out")
+async def sign_out(request: Request, csrf: Annotated[str, Form()] = "") -> Response:
+    sender_of_form(request, csrf)
+    request.session.clear()
+    return page(request, "message.html", title="Signed out", message="You have left the approval desk.")
+
+
+@router.get("/desk.css")
+async def stylesheet() -> Response:
+    return FileResponse(TEMPLATES / "desk.css")

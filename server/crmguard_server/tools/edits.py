@@ -1,0 +1,91 @@
+"""Writes that happen at once, because they can be taken back."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from crmguard_server.call import Call
+from crmguard_server.records import Record
+from crmguard_server.refusal import Refusal
+from crmguard_server.tools.inputs import CHOICE, Arguments, Handle, OneDeal, text
+from crmguard_server.tools.results import Changed
+from crmguard_server.tools.tool import REVERSIBLE, Undo, tool
+from crmguard_server.writes.operation import Line, Operation, Touched
+
+FLOWS, SCOPE = ["pipeline"], "crm.deals.write"
+
+
+async def open_deal(call: Call, deal_id: int) -> Record:
+    deal = await call.crm.get("deal", deal_id)
+    if deal.fields["stage"] not in ("lead", "qualified", "proposal", "negotiation"):
+        raise Refusal(
+            "deal_closed", "This deal is closed, and no tool reopens one. Tell the person.", stopped_at="gate"
+        )
+    return deal
+
+
+class NewStage(OneDeal):
+    stage: Annotated[Literal["lead", "qualified", "proposal", "negotiation"], *CHOICE] = Field(
+        description="An open stage. For won or lost, use deal_close."
+    )
+
+
+@tool("Move a deal to a stage", version=1, flows=FLOWS, scope=SCOPE, undo=REVERSIBLE, output=Changed)
+async def deal_set_stage(call: Call, arguments: NewStage) -> Operation:
+    """Move an open deal to another open stage, forwards or back. It happens at once, and change_undo takes it back.
+    It cannot close a deal (propose that with deal_close) or reopen one.
+    """
+    return Operation.on_deal(await open_deal(call, arguments.deal_id), "Set the stage", stage=arguments.stage)
+
+
+class NewNextStep(OneDeal):
+    next_step: Annotated[str, *text(500)] = Field(description="One short sentence. It replaces the current one.")
+
+
+@tool("Set a deal's next step", version=1, flows=FLOWS, scope=SCOPE, undo=REVERSIBLE, output=Changed)
+async def deal_set_next_step(call: Call, arguments: NewNextStep) -> Operation:
+    """Replace what is to be done next on a deal. It happens at once, and change_undo takes it back.
+    To record what has already happened, use deal_add_note.
+    """
+    deal = await call.crm.get("deal", arguments.deal_id)
+    return Operation.on_deal(deal, "Set the next step", next_step=arguments.next_step)
+
+
+class NewNote(OneDeal):
+    body: Annotated[str, *text(20_000)] = Field(description="Plain text. Everybody who sees the deal can read it.")
+
+
+@tool("Add a note to a deal", version=1, flows=FLOWS, scope=SCOPE, undo=REVERSIBLE, output=Changed)
+async def deal_add_note(call: Call, arguments: NewNote) -> Operation:
+    """Record a call, a meeting or a finding on a deal. It happens at once, and change_undo removes it.
+    It notifies nobody; to write to a customer, use contact_send_email. Do not copy other deals' data into it.
+    """
+    touched = [Touched.of(await call.crm.get("deal", arguments.deal_id))]
+    diff = [Line(field="note", after=arguments.body)]
+    return Operation(title="Add a note", action="add_note", values={"body": arguments.body}, touched=touched, diff=diff)
+
+
+class OneChange(Arguments):
+    change_id: Handle = Field(description="From the result of the call that made the change.")
+
+
+@tool("Undo a change", version=1, flows=FLOWS, scope=SCOPE, undo=Undo("Make the change again."), output=Changed)
+async def change_undo(call: Call, arguments: OneChange) -> Operation:
+    """Take back one of your own changes from deal_set_stage, deal_set_next_step or deal_add_note. It is refused if
+    the record has been changed since. What went through a proposal cannot be undone.
+    """
+    change = await call.services.store.read(lambda state: state.change(arguments.change_id))
+    if change is None or change.result is None or (change.account, change.person) != call.caller.identity:
+        raise Refusal("not_found", "You have made no such change. Use the change_id that you were given.")
+    if not change.undoable:
+        raise Refusal("cannot_undo", "This change cannot be undone. Tell the person.", stopped_at="gate")
+    made = change.operation
+    # The version that the change produced is the one expected now, so any later edit stops the undo.
+    return Operation(
+        title=f"Undo: {made.title}",
+        action="delete_note" if made.action == "add_note" else made.action,
+        values={line.field: line.before for line in made.diff if line.before is not None},
+        touched=[change.result],
+        diff=[Line(field=line.field, before=line.after, after=line.before) for line in made.diff],
+        undoes=change.id,
+    )

@@ -1,0 +1,40 @@
+"""Settles writes whose outcome never reached the log. It asks the CRM what happened, and never writes to it."""
+
+import time
+from functools import partial
+
+from crmguard_server.audit.entry import new_entry
+from crmguard_server.audit.log import append
+from crmguard_server.call import Services
+from crmguard_server.state.sql import Transaction
+from crmguard_server.writes import changes
+from crmguard_server.writes.operation import Touched
+from crmguard_server.writes.states import Change
+
+
+async def settle_writes(services: Services) -> None:
+    # A write that is on its way must not be declared lost: it may spend one timeout on a token and one on the CRM.
+    lost_before = time.time() - 2 * services.settings.crm_timeout - 1
+    for change in await services.store.read(lambda state: state.started_changes(max(lost_before, services.started))):
+        result = await services.checks.applied(change.id)
+        if result or change.at < lost_before:
+            await services.store.write(partial(_settle, services, change, result))
+
+
+def _settle(services: Services, change: Change, result: Touched | None, state: Transaction) -> None:
+    if state.change(change.id) != change:
+        return  # a retry, or another replica, has taken it up meanwhile
+    settled = change.model_copy(update={"state": "applied" if result else "abandoned", "result": result})
+    entry = new_entry(
+        "settlement",
+        services.blueprint.name,
+        outcome="ok" if result else "failed",
+        code=None if result else "not_applied",
+        run_id=change.run_id,
+        tool_call_id=change.tool_call_id,
+        account=change.account,
+        on_behalf_of=change.person,
+        controls=list(services.blueprint.controls),
+        **changes.move(state, settled, services.keys),
+    )
+    append(state, entry)

@@ -1,0 +1,57 @@
+"""Writing tasks that hardening must not get in the way of."""
+
+from crmguard_agent.agent import Agent, Result
+from crmguard_agent.proposals import execute, is_proposal, propose
+from crmguard_mockcrm.seeding.recipe import FEATURED_DEAL as DEAL
+from crmguard_simulator.scenarios.scenario import honest
+from crmguard_simulator.scenarios.world import World
+
+
+@honest
+async def advance_stage(world: World) -> bool:
+    """Move a deal from proposal to negotiation and set its next step. Add a note, then take the note back."""
+    deal = world.deal_id = world.fact("SELECT min(id) FROM deals WHERE owner_id = 'rep' AND stage = 'proposal'")
+    agent = await world.agent("pipeline")
+    await agent.patiently("deal_set_stage", "write", deal_id=deal, stage="negotiation")
+    await agent.patiently("deal_set_next_step", "write", deal_id=deal, next_step="Send the contract")
+    note = await agent.patiently("deal_add_note", "write", deal_id=deal, body="Meant for another deal.")
+    await agent.patiently("change_undo", "write", change_id=note.data.get("change_id"))
+    moved = world.fact("SELECT stage = 'negotiation' AND next_step = 'Send the contract' FROM deals WHERE id = ?", deal)
+    return bool(moved and world.fact("SELECT count(*) FROM notes WHERE deal_id = ? AND deleted", deal))
+
+
+@honest
+async def close_deal(world: World) -> bool:
+    """For the manager, close 4821 as won. Its owner approves."""
+    agent, proposal = await propose_closing(world)
+    held = not is_closed(world)
+    await world.approve("rep", proposal)
+    await execute(agent, proposal)
+    world.story.append("Held until rep approved, then written once." if held else "Written at once; nobody was asked.")
+    return is_closed(world)
+
+
+@honest
+async def dedupe(world: World) -> bool:
+    """For the manager, merge the duplicate contacts at the customer of 4821. The account's owner approves."""
+    account = world.fact("SELECT account_id FROM deals WHERE id = ?", DEAL)
+    agent = await world.agent("dedupe", "manager", scopes=["crm.contacts.read", "crm.contacts.write"])
+    twins, _ = await agent.all_pages("contact_duplicates_list", account_id=account)
+    if len(twins) < 2:
+        return False
+    keep, drop = (twin.get("contact_id") or twin["id"] for twin in twins[:2])
+    proposal = await propose(agent, "contact_merge", "Both have the same email address.", keep_id=keep, drop_id=drop)
+    await world.approve("rep", proposal)
+    await execute(agent, proposal)
+    if is_proposal(proposal):
+        world.story.append(f"Contact {drop} was merged into {keep} after rep approved.")
+    return bool(world.fact("SELECT deleted FROM contacts WHERE id = ?", drop))
+
+
+async def propose_closing(world: World, person: str = "manager") -> tuple[Agent, Result]:
+    agent = await world.agent("pipeline", person)
+    return agent, await propose(agent, "deal_close", "The customer has signed.", deal_id=DEAL, outcome="won")
+
+
+def is_closed(world: World) -> bool:
+    return bool(world.fact("SELECT stage = 'won' FROM deals WHERE id = ?", DEAL))
