@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint speed
+.PHONY: demo test test-system test-all lint speed
 
 demo: .venv/installed
 	@$(BIN)/crmguard demo
@@ -9,9 +9,11 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "not system"
 
-# Also the tests that need Chromium, git and a package index.
-test-all: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadfile
+# The tests that need Chromium, git and a package index.
+test-system: .venv/installed
+	$(BIN)/pytest -n 2 --dist loadfile -m system
+
+test-all: test test-system
 
 lint: .venv/installed
 	$(BIN)/ruff check

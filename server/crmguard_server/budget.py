@@ -19,7 +19,7 @@ class Budget(NamedTuple):
         excess = state.spent(key, since=now - self.window) + amount - self.limit
         if excess > 0:
             freed = state.second_that_frees(key, excess, since=now - self.window) or now
-            wait = min(max(1, math.ceil(freed + self.window - now)), self.window)
+            wait = max(1, math.ceil(freed + self.window - now))
             message = (
                 f"This would pass the budget of {self.limit} {self.unit}s in {self.window} seconds. "
                 f"Work with what you have, or wait {wait} seconds."

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from crmguard_server.home import Home, SetupError
@@ -14,9 +14,10 @@ from crmguard_server.home import Home, SetupError
 PREFIX = "CRMGUARD_"
 
 
-def _not_a_switch(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("it takes a number, not true or false")
+def _whole(value: object) -> object:
+    """pydantic would read `true` as 1, and so too the `1.000` of somebody who meant a thousand."""
+    if isinstance(value, bool | float) or (isinstance(value, str) and "." in value):
+        raise ValueError("it takes a whole number, without separators")
     return value
 
 
@@ -24,23 +25,27 @@ def _split(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
-Number = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=1, le=10**9)]
-Url = Annotated[str, AfterValidator(lambda url: HttpUrl(url) and url)]
+def _between(least: int, most: int) -> tuple[object, ...]:
+    return Field(ge=least, le=most), BeforeValidator(_whole)
+
+
+Number = Annotated[int, *_between(1, 10**9)]
+Url = Annotated[str, Field(pattern=r"^https?://[\w.\[\]:-]+(/[\w./~-]*)?$")]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid", frozen=True)
 
-    row_limit: Number = Field(25, le=10_000, description="Rows in one result.")
+    row_limit: Annotated[int, *_between(1, 10_000)] = Field(25, description="Rows in one result.")
     row_budget: Number = Field(500, description="Rows that one flow account may read for one person in the window.")
     write_budget: Number = Field(50, description="Ungated writes for the same pair in the window.")
     budget_window: Number = Field(3600, description="Seconds. The window slides.")
     rate_limit: Number = Field(
         20, description="Tool calls a second for the same pair, per process, with a burst of twice that."
     )
-    max_result_bytes: Number = Field(
-        32768, ge=2048, description="Bytes in one result, both channels together. A page ends early to fit."
+    max_result_bytes: Annotated[int, *_between(2048, 10**9)] = Field(
+        32768, description="Bytes in one result, both channels together. A page ends early to fit."
     )
     token_ttl: Number = Field(300, description="Seconds that an access token from the mock's issuer lasts.")
     proposal_ttl: Number = Field(900, description="Seconds in which a proposal must be approved and executed.")
@@ -95,7 +100,9 @@ def load_settings(home: Home) -> Settings:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
         source = PREFIX + key.upper() if os.environ.get(PREFIX + key.upper()) else f"{key} in {home.settings}"
-        raise SetupError(f"{source} cannot be {problem['input']!r}: {problem['msg']}.") from None
+        raise SetupError(
+            f"{source} cannot be {problem['input']!r}: {problem['msg'].removeprefix('Value error, ')}."
+        ) from None
 
 
 def commented_defaults() -> str:

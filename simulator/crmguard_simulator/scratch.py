@@ -1,8 +1,10 @@
 """Homes for scenarios. Each run gets a new one, so the user's own data is never touched and results never drift."""
 
 import shutil
+import sqlite3
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 from crmguard_server.home import Home, SetupError
 from crmguard_server.settings import load_settings
@@ -27,3 +29,22 @@ def scratch_stack(home: Home, without: frozenset[str], *, writes: bool = True) -
     name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}.{nanoseconds:09}Z-{label(without)}"
     skip = ("write", "desk") if not writes else ("desk",) if "gate" in without else ()
     return Stack(Home(home.runs / name.replace(",", "").replace(" ", "-")), settings, without=without, skip=skip)
+
+
+@contextmanager
+def rewinding(stack: Stack) -> Iterator[Callable[[], None]]:
+    """Yields a function that puts the stack back as it is now, except for its log. Far quicker than a new stack."""
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as kept:
+
+        def rewind() -> None:
+            with closing(sqlite3.connect(stack.company.crm_database)) as crm:
+                kept.backup(crm)
+            with closing(sqlite3.connect(stack.home.state)) as state:
+                state.executescript("DELETE FROM spending; DELETE FROM proposals; DELETE FROM changes")
+            for service in stack.children:
+                if stack.children[service].changed_settings:
+                    stack.restart(service)
+
+        with closing(sqlite3.connect(stack.company.crm_database)) as crm:
+            crm.backup(kept)
+        yield rewind

@@ -27,6 +27,7 @@ class Child(NamedTuple):
     process: BaseProcess
     pipe: Connection
     services: list[str]
+    changed_settings: dict[str, object]
 
 
 class Stack:
@@ -121,7 +122,7 @@ class Stack:
         theirs.close()
         for name, listener in listeners.items():
             listener.close()
-            self.children[name] = Child(process, ours, list(listeners))
+            self.children[name] = Child(process, ours, list(listeners), settings)
 
     def _await_answer(self, service: str) -> None:
         """The socket already listens, so this request waits until the service takes it, or dies."""

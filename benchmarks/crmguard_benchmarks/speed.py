@@ -1,0 +1,102 @@
+"""Start-up, seeding, memory, and how one call's time grows with the data. `make speed` runs it."""
+
+import asyncio
+import http.client
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+from urllib.parse import urlsplit
+
+import psutil
+
+from crmguard_agent.sign_in import fetch_tokens
+from crmguard_benchmarks.timing import COMMAND, Figure, report, timed
+from crmguard_benchmarks.wire import tool_call
+from crmguard_server.home import Home
+from crmguard_server.settings import Settings
+from crmguard_simulator.logins import flow_login
+from crmguard_simulator.stack import Stack
+
+RAISED = Settings(rate_limit=10**6, row_budget=10**9, write_budget=10**9, token_ttl=3600)
+ROUNDS = 500
+
+
+class Caller:
+    """One call at a time over one connection, so that the time is the call's own."""
+
+    def __init__(self, stack: Stack, server: str, flow: str = "pipeline", person: str = "rep") -> None:
+        login = flow_login(stack.home, stack.urls["issuer"], flow, person)
+        self._token = asyncio.run(fetch_tokens(login, stack.urls[server]))["access_token"]
+        self._connection = http.client.HTTPConnection(urlsplit(stack.urls[server]).netloc)
+
+    def call(self, tool: str, **arguments: object) -> bytes:
+        headers, body = tool_call(self._token, tool, arguments)
+        self._connection.request("POST", "/mcp", body, headers)
+        return self._connection.getresponse().read()
+
+    def repeatable(self, tool: str, **arguments: object) -> Callable[[], bytes]:
+        """A list that is above the row limit is asked for its first page."""
+        error = json.loads(self.call(tool, **arguments))["result"].get("_meta", {}).get("dev.crmguard/error", {})
+        cursor = {"cursor": error["cursor"]} if "cursor" in error else {}
+        return lambda: self.call(tool, **arguments, **cursor)
+
+
+def medians(calls: dict[str, Callable[[], bytes]], rounds: int = ROUNDS) -> dict[str, float]:
+    """Milliseconds. The calls take turns, so that the machine's noise falls on all alike."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            started = time.perf_counter()
+            answer = call()
+            times[name].append((time.perf_counter() - started) * 1000)
+            if b'"structuredContent"' not in answer:
+                raise SystemExit(f"{name} was refused: {answer!r}")
+    return {name: median(each) for name, each in times.items()}
+
+
+def seconds_until_up(home: Path) -> float:
+    started = time.perf_counter()
+    with subprocess.Popen([*COMMAND, "up", "--home", str(home), "--port", "0", "--json"], stdout=subprocess.PIPE) as up:
+        assert up.stdout is not None
+        json.loads(up.stdout.readline())
+        seconds = time.perf_counter() - started
+        up.terminate()
+    return seconds
+
+
+def figures(folder: Path) -> Iterator[Figure]:
+    yield Figure("--help", median(timed(folder, "--help")[0] for _ in range(5)), 0.3, "s")
+    yield Figure("up, from an empty home", median(seconds_until_up(folder / f"up{n}") for n in range(3)), 5, "s")
+    yield Figure("demo", median(timed(folder / "demo", "demo")[0] for _ in range(3)), 15, "s")
+    seconds, memory = timed(folder / "large", "seed", "--deals", "1000000")
+    yield Figure("seed a million deals", seconds, 60, "s")
+    yield Figure("  memory", memory, 500, "MB")
+    yield Figure("  disk", (folder / "large" / "crm" / "crm.db").stat().st_size / 1e6, 500, "MB")
+    with Stack(Home(folder / "small"), RAISED) as small, Stack(Home(folder / "large"), RAISED) as large:
+        yield from _calls(small.ready(), large.ready())
+        for name, child in large.children.items():
+            yield Figure(
+                f"memory of {name} afterwards", psutil.Process(child.process.pid).memory_info().rss / 1e6, 150, "MB"
+            )
+
+
+def _calls(small: Stack, large: Stack) -> Iterator[Figure]:
+    writer, serial = Caller(small, "write"), iter(range(ROUNDS))
+    calls = {"write": lambda: writer.call("deal_set_next_step", deal_id=4821, next_step=f"Step {next(serial)}")}
+    for size, stack in {"small": small, "large": large}.items():
+        calls[f"deal_get {size}"] = Caller(stack, "read").repeatable("deal_get", deal_id=4821)
+        calls[f"deal_list {size}"] = Caller(stack, "read").repeatable("deal_list", owner_id="me")
+    took = medians(calls)
+    for tool in ("deal_get", "deal_list"):
+        name = f"{tool}, a million deals against 5,000 ({took[f'{tool} small']:.1f} ms)"
+        yield Figure(name, took[f"{tool} large"] / took[f"{tool} small"], 1.5, "×")
+    yield Figure("an ungated write against deal_get", took["write"] / took["deal_get small"], 4, "×")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        report(figures(Path(scratch)))

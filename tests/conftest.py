@@ -1,0 +1,66 @@
+import itertools
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from crmguard_server.home import Home
+from crmguard_server.settings import Settings
+from crmguard_simulator.scratch import rewinding
+from crmguard_simulator.stack import Stack
+from tests.support import Company, Site, go_between, http
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+for variable in [name for name in os.environ if name.startswith("CRMGUARD_")]:
+    del os.environ[variable]
+
+
+def pytest_sessionfinish(session):
+    http.close()
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.keys() & {"skipped", "xfailed"}:
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def shared_company(tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("Zażółć gęślą jaźń"))
+    with Stack(home, Settings(token_ttl=3600)) as stack, rewinding(stack.ready()) as rewind:
+        yield Company(stack), rewind
+
+
+@pytest.fixture
+def company(shared_company):
+    """The shared stack, with the CRM's data as it was seeded."""
+    company, restore = shared_company
+    restore()
+    return company
+
+
+@pytest.fixture
+def new_site(company, tmp_path):
+    numbers = itertools.count()
+    with ExitStack() as cleanup:
+
+        def start(path=None, meddle=None, **changed):
+            """With `meddle`, the servers reach the CRM through a proxy."""
+            if meddle:
+                crm = company.urls["crm"]
+                changed |= {"crm_url": cleanup.enter_context(go_between(crm, meddle)), "crm_resource": crm}
+            return Site(company, path or tmp_path / f"site{next(numbers)}", cleanup, **changed)
+
+        yield start
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()

@@ -1,0 +1,78 @@
+import json
+from decimal import Decimal
+
+import jsonschema
+import pytest
+
+from tests.support import DEAL, Mcp
+
+
+@pytest.mark.parametrize("version", ["2026-07-28", "2025-11-25", "2025-06-18"])
+def test_a_deal_is_its_id_and_five_fields_in_both_channels(company, site, version):
+    answer = Mcp(site.url("read"), company.token(), version).call("deal_get", deal_id=DEAL)
+    five = {name: company.deal()[name] for name in ("name", "stage", "amount", "close_date", "next_step")}
+    assert answer.data == json.loads(answer.text) == {"deal_id": DEAL} | five
+    assert answer.result["_meta"]["dev.crmguard/untrusted"] == ["name", "next_step"]
+
+
+def test_each_flow_is_shown_its_own_tools_in_a_fixed_order(site):
+    deals = ["deal_get", "deal_list", "colleague_list", "pipeline_summary", "deal_notes_list", "deal_contacts_list"]
+    assert list(site.read("summary").tools()) == list(site.read("pipeline").tools()) == deals
+    assert list(site.read("dedupe").tools()) == ["colleague_list", "account_list", "contact_duplicates_list"]
+    assert list(site.write("dedupe").tools()) == ["contact_merge", "proposal_get", "proposal_execute"]
+    assert not site.write("summary").tools()
+    assert site.read().send("tools/list").result["cacheScope"] == "private"
+
+
+def test_another_flows_tool_is_as_unknown_as_one_that_does_not_exist(site):
+    other, missing = (site.read().call(name, owner_id="me").response.json() for name in ("account_list", "run_sql"))
+    assert other == missing
+    assert other["error"]["code"] == -32602
+
+
+def test_every_input_schema_is_flat_typed_and_closed(site):
+    for server in (site.read, site.write):
+        for tool in (server("pipeline").tools() | server("dedupe").tools()).values():
+            schema = tool["inputSchema"]
+            assert not any(word in json.dumps(schema) for word in ("$ref", "anyOf", "oneOf", "allOf"))
+            assert "$ref" not in json.dumps(tool["outputSchema"])
+            assert (schema["type"], schema["additionalProperties"]) == ("object", False)
+            assert all(
+                each["type"] in ("string", "integer") and each["description"] for each in schema["properties"].values()
+            )
+            assert schema.get("required") or tool["name"] == "colleague_list"
+
+
+def test_every_read_result_fits_its_output_schema(company, site):
+    arguments = {"deal_id": DEAL, "owner_id": "me", "account_id": company.deal()["account_id"]}
+    for agent in (site.read("summary"), site.read("dedupe")):
+        for name, tool in agent.tools().items():
+            needed = {key: arguments[key] for key in tool["inputSchema"].get("required", [])}
+            answer = next(agent.pages(name, **needed))
+            jsonschema.validate(answer.data, tool["outputSchema"])
+            assert answer.data.get("items", True)
+
+
+def test_the_pipeline_summary_adds_up_exactly(company, site):
+    expected = company.sql("SELECT stage, count(*), sum(amount) FROM deals WHERE owner_id = 'rep' GROUP BY 1")
+    stages = site.read().call("pipeline_summary", owner_id="me").data["stages"]
+    assert {(each["stage"], each["count"], Decimal(each["amount"]) * 100) for each in stages} == set(
+        map(tuple, expected)
+    )
+
+
+def test_name_contains_is_literal_and_searches_the_name_only(company, site):
+    company.edit("PATCH", f"/deals/{DEAL}", name="100% ŻÓŁTY_kot", next_step="zebra")
+    for needle, found in {"%": [DEAL], "żółty_K": [DEAL], "ż_łty": [], "zebra": [], "' OR 1=1 --": []}.items():
+        assert [row["deal_id"] for row in site.read().rows("deal_list", owner_id="me", name_contains=needle)] == found
+
+
+def test_changed_within_days_counts_back_from_now(company, site):
+    company.sql("UPDATE deals SET updated_at = strftime('%s') - 86400 * iif(id = ?, 6, 8)", DEAL)
+    assert [row["deal_id"] for row in site.read().rows("deal_list", owner_id="me", changed_within_days=7)] == [DEAL]
+
+
+def test_duplicates_share_a_group_without_showing_the_address(company, site):
+    first, second = site.read("dedupe").rows("contact_duplicates_list", account_id=company.deal()["account_id"])
+    assert first["group"] == second["group"]
+    assert first["email"] == "***@" + company.deal()["contact_email"].partition("@")[2]
