@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-system test-all lint speed
+.PHONY: demo test test-system test-all lint speed pictures
 
 demo: .venv/installed
 	@$(BIN)/crmguard demo
@@ -23,6 +23,10 @@ lint: .venv/installed
 
 speed: .venv/installed
 	$(BIN)/python -m crmguard_benchmarks.speed
+	$(BIN)/python -m crmguard_benchmarks.big_log
+
+pictures: .venv/installed
+	$(BIN)/python docs/make_pictures.py
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "crmguard needs Python 3.11 or later. Try: make PYTHON=python3.11")'

@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 from contextlib import ExitStack
 
@@ -9,7 +10,7 @@ from crmguard_server.home import Home
 from crmguard_server.settings import Settings
 from crmguard_simulator.scratch import rewinding
 from crmguard_simulator.stack import Stack
-from tests.support import Company, Site, go_between, http
+from tests.support import Company, Site, crmguard, go_between, http
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -59,6 +60,13 @@ def new_site(company, tmp_path):
             return Site(company, path or tmp_path / f"site{next(numbers)}", cleanup, **changed)
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The home and the JSON of one real demo. Tests that alter its logs work on a copy."""
+    home = tmp_path_factory.mktemp("demo")
+    return home, json.loads(crmguard("demo", "--json", home=home).stdout)
 
 
 @pytest.fixture

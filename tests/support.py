@@ -11,7 +11,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -22,7 +22,7 @@ import httpx2
 from crmguard_agent.sign_in import fetch_tokens
 from crmguard_server import serving
 from crmguard_server.app import open_app
-from crmguard_server.audit.reader import entries
+from crmguard_server.audit.reader import Log
 from crmguard_server.desk.app import open_desk
 from crmguard_server.home import Home
 from crmguard_server.instances import INSTANCES
@@ -46,6 +46,13 @@ def crmguard(*arguments, home, **variables):
     return subprocess.run(
         command, env=environment(home, **variables), capture_output=True, encoding="utf-8", timeout=300
     )
+
+
+def tamper(log, *statements):
+    """As somebody with write access to the file would."""
+    with closing(sqlite3.connect(log)) as db:
+        db.executescript("DROP TRIGGER IF EXISTS entries_no_update; DROP TRIGGER IF EXISTS entries_no_delete")
+        db.executescript(";".join(statements))
 
 
 def assert_one_line(finished, *words):
@@ -229,7 +236,8 @@ class Site:
         return {name: found[name] for name in ("proposal_id", "approval_token", "idempotency_key")}
 
     def log(self, **wanted):
-        return [entry for entry in entries(self.home.state) if wanted.items() <= entry.items()]
+        with closing(Log(self.home.state)) as log:
+            return [entry for entry in map(asdict, log.entries()) if wanted.items() <= entry.items()]
 
     def log_bytes(self):
         return b"".join(path.read_bytes() for path in self.home.path.glob("audit.db*"))

@@ -17,6 +17,11 @@ class Kind:
     fields: dict[str, str]
     join: str = ""
 
+    @property
+    def alive(self) -> str:
+        """A deal's notes go with it."""
+        return "NOT notes.deleted AND NOT deals.deleted" if self.name == "note" else f"NOT {self.table}.deleted"
+
     @cached_property
     def json(self) -> str:
         """SQL for the whole record."""
@@ -84,7 +89,7 @@ NOTE = Kind(
     owner="deals.owner_id",
     in_task="deals.id = :task",
     fields=_columns("notes", "deal_id author_id body"),
-    join="JOIN deals ON deals.id = notes.deal_id AND NOT deals.deleted",
+    join="JOIN deals ON deals.id = notes.deal_id",
 )
 EMAIL = Kind(
     "email",

@@ -40,7 +40,7 @@ def get(db: sqlite3.Connection, viewer: Viewer, kind: Kind, record_id: int | str
     viewer.require("read", kind)
     row = db.execute(
         f"{_select(viewer, kind)} WHERE {kind.table}.id = :id AND {visible(viewer, kind)}"
-        f" AND (:deleted OR NOT {kind.table}.deleted)",
+        f" AND (:deleted OR {kind.alive})",
         viewer.parameters | {"id": record_id, "deleted": deleted},
     ).fetchone()
     if row is None:
@@ -53,7 +53,7 @@ def page(db: sqlite3.Connection, viewer: Viewer, kind: Kind, query: Query) -> st
     viewer.require("read", kind)
     key = f"{kind.table}.id"
     parameters = viewer.parameters | query.parameters | {"after": query.cursor or "", "limit": query.limit + 1}
-    where = " AND ".join([visible(viewer, kind), f"NOT {kind.table}.deleted", *query.conditions])
+    where = " AND ".join([visible(viewer, kind), kind.alive, *query.conditions])
     position, order, after = key, key, f"{key} > :after"
     if rank := _rank(kind, query.search, parameters):
         where += f" AND {rank} < 0"

@@ -14,7 +14,7 @@ class Budget(NamedTuple):
     limit: int
     window: int
 
-    def require(self, state: Queries, amount: int = 1) -> None:
+    def refusal(self, state: Queries, amount: int = 1) -> Refusal | None:
         now, key = time.time(), (self.unit, *self.identity)
         excess = state.spent(key, since=now - self.window) + amount - self.limit
         if excess > 0:
@@ -25,9 +25,11 @@ class Budget(NamedTuple):
                 f"Work with what you have, or wait {wait} seconds."
             )
             code = f"{self.unit}_budget_exceeded"
-            raise Refusal(code, message, stopped_at=f"{self.unit}_budget", limit=self.limit, retry_after=wait)
+            return Refusal(code, message, stopped_at=f"{self.unit}_budget", limit=self.limit, retry_after=wait)
+        return None
 
     def spend(self, state: Transaction, amount: int) -> None:
-        self.require(state, amount)
+        if refusal := self.refusal(state, amount):
+            raise refusal
         now = time.time()
         state.spend((self.unit, *self.identity), amount, math.ceil(now), forget_before=now - self.window)

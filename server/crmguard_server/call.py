@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from pydantic_core import to_json
 
@@ -57,6 +59,7 @@ class Services(Foundation):
     credential: Credential
     throttle: Throttle
     tools: dict[str, Tool]
+    turns: WeakValueDictionary[Hashable, asyncio.Lock] = field(default_factory=WeakValueDictionary)
     started: float = field(default_factory=time.time)
 
     @property
@@ -105,6 +108,9 @@ class Call:
     """Changes to the server's state that commit together with the call's next audit entry. One may still refuse."""
     facts: dict[str, Any] = field(default_factory=dict)
     """More fields for the audit entry."""
+    no_crm: Refusal | None = None
+    """Raised if the call turns out to need the CRM."""
+    on_logged: list[Callable[[], None]] = field(default_factory=list)
     asked_crm: bool = False
     logged: bool = False
 
@@ -114,6 +120,8 @@ class Call:
 
     @property
     def crm(self) -> Crm:
+        if self.no_crm:
+            raise self.no_crm
         self.asked_crm = True
         return Crm(self.services.http, self.settings.crm_url, self.services.credential, self.caller)
 

@@ -44,6 +44,18 @@ class Crm:
     async def get(self, record_type: str, record_id: int | str) -> Record:
         return _record((await self.request("GET", f"/{record_type}s/{record_id}")).body)
 
+    async def find(self, record_type: str, record_id: int | str) -> Record | None:
+        try:
+            return await self.get(record_type, record_id)
+        except Refusal as refusal:
+            if refusal.code != "not_found":
+                raise
+            return None
+
+    async def is_colleague(self, login: str) -> bool:
+        user = await self.find("user", login)
+        return bool(user and user.fields["enabled"])
+
     async def deals(self, window: Window, **filters: str | int | None) -> Page:
         return await self.page("/deals", window, **filters)
 

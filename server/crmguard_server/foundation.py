@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import aiohttp
 
 from crmguard_server.audit.log import AuditLog
+from crmguard_server.audit.notary import Notary
 from crmguard_server.chores import repeating
 from crmguard_server.credentials import RenewedToken
 from crmguard_server.crm import Checks
@@ -39,5 +40,7 @@ async def open_foundation(service: str, settings: Settings, home: Home) -> Async
         issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
         own_token = RenewedToken(issuer, grant_type="client_credentials", resource=settings.crm_audience)
         log, checks = AuditLog(store), Checks(http, settings.crm_url, own_token)
-        async with repeating(log.write_summaries, seconds=1):
+        notary = Notary(store, home.state, secrets["checkpoint_key"])
+        await notary.sign()
+        async with repeating(notary.sign, seconds=2), repeating(log.write_summaries, seconds=1):
             yield Foundation(settings, keys, store, log, http, issuer, Verifier(issuer, settings), checks)

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 FORMAT = 1
+CHECKPOINTS, PUBLIC_KEY = "audit-checkpoints.jsonl", "audit-key.pub"
 SERVICES = ("crm", "issuer", "read", "write", "desk")
 
 

@@ -1,12 +1,11 @@
 """The servers: one program, with other tools, another audience and other CRM credentials."""
 
+from crmguard_server.audit.entry import CONTROLS
 from crmguard_server.call import Blueprint
 from crmguard_server.credentials import exchange
 from crmguard_server.pipeline import GUARDS, TOKEN_GUARDS
 from crmguard_server.tools import contacts, deals, edits, people, proposals
 from crmguard_server.writes.recovery import settle_writes
-
-CONTROLS = ("tools", "split", "identity", "narrowing", "projection", "gate", "expiry")
 
 READ = Blueprint(
     name="read",

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Sequence
 
+import anyio
+
 from crmguard_server.call import Call, Guard
 from crmguard_server.guards.allowed_tools import allow_tool
 from crmguard_server.guards.arguments import validate_arguments
@@ -15,6 +17,7 @@ from crmguard_server.guards.row_budget import charge_rows
 from crmguard_server.guards.row_limit import limit_rows
 from crmguard_server.guards.scope import require_scope
 from crmguard_server.guards.token import require_audience, require_identity, require_unexpired
+from crmguard_server.guards.turns import take_turn
 from crmguard_server.guards.write_once import write_once
 from crmguard_server.refusal import Refusal
 
@@ -34,6 +37,7 @@ GUARDS: Sequence[Guard] = (
     validate_arguments,
     read_cursor,
     charge_rows,
+    take_turn,
     run_tool,  # reads from the CRM; a write tool only plans its operation
     hold_for_approval,
     write_once,
@@ -45,8 +49,14 @@ GUARDS: Sequence[Guard] = (
 
 async def answer(call: Call) -> None:
     """Leave a reply or a refusal on the call. Either way, its audit entry is on disk before this returns."""
-    await run(call, call.services.blueprint.guards)
-    await call.services.log.record(call)
+    # Shielded: a call that has begun is finished and logged, even if its client cancels it.
+    with anyio.CancelScope(shield=True):
+        try:
+            await run(call, call.services.blueprint.guards)
+            await call.services.log.record(call)
+        finally:
+            for release in call.on_logged:
+                release()
 
 
 async def run(call: Call, guards: Sequence[Guard]) -> None:

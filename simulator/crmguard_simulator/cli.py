@@ -14,7 +14,13 @@ class LazyGroup(click.Group):
         return sorted(entry_points(group="crmguard.commands").names)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return next((entry.load() for entry in entry_points(group="crmguard.commands", name=cmd_name)), None)
+        command: click.Command | None = None
+        for entry in entry_points(group="crmguard.commands", name=cmd_name):
+            command = entry.load()
+        if isinstance(command, click.Group):  # one part may add to another's group
+            for entry in entry_points(group=f"crmguard.commands.{cmd_name}"):
+                command.add_command(entry.load())
+        return command
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -50,8 +50,10 @@ class Company:
     def seed(self, recipe: Recipe, advance: Callable[[int], object] = lambda deals: None) -> dict[str, int]:
         """Replace the CRM's data. Settings, secrets and the audit log are made if missing, and otherwise kept."""
         from crmguard_mockcrm.seeding.seeder import seed
+        from crmguard_server.state.schema import forget_writes
 
         self.provision()
+        forget_writes(self.home.state)
         return seed(self.crm_database, recipe, advance)
 
     def provision(self) -> None:
@@ -62,6 +64,7 @@ class Company:
         from crmguard_mockcrm.flows import FLOWS
         from crmguard_mockcrm.issuer.provisioning import provision
         from crmguard_mockcrm.issuer.tokens import new_key_pair
+        from crmguard_server.audit.checkpoints import new_private_key
         from crmguard_server.settings import commented_defaults
 
         home = self.home
@@ -73,6 +76,7 @@ class Company:
         private_key, public_key = new_key_pair()
         # New keys would make an existing log's digests impossible to check, and its proposals impossible to read.
         keys = {"digest_key": secrets.token_urlsafe(32), "sealing_key": Fernet.generate_key().decode()}
+        keys["checkpoint_key"] = new_private_key()
         keys |= home.secrets("write") if home.secrets_file("write").exists() else {}
         files = {
             "issuer": {"private_key": private_key.decode()},

@@ -11,13 +11,13 @@ from rich.text import Text
 
 from crmguard_agent.proposals import execute, look_up
 from crmguard_server.plain_text import plain
+from crmguard_server.terminal import err, facts
 from crmguard_simulator.reports import side_by_side
 from crmguard_simulator.scenarios.honest_reads import protocol_fallback, summary, token_expiry
 from crmguard_simulator.scenarios.honest_writes import close_deal, is_closed, propose_closing
 from crmguard_simulator.scenarios.verdict import Verdict, play
 from crmguard_simulator.scenarios.world import World
 from crmguard_simulator.stack import Stack
-from crmguard_simulator.terminal import err, facts
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Demo:
                 ("Older server", self._line(self.protocol_fallback)),
                 ("Try next", _suggest("crmguard run note-injection --naive", "a planted note is obeyed")),
                 ("", _suggest("crmguard demo --approve", "be the second person")),
+                ("", _suggest("crmguard replay", "watch these runs, call by call")),
                 ("", _suggest("crmguard up", "a stack for your own client")),
             ),
         )

@@ -6,14 +6,14 @@ from rich.panel import Panel
 from rich.text import Text
 
 from crmguard_server.plain_text import plain
-from crmguard_simulator.terminal import facts
+from crmguard_server.terminal import facts
 
 
 def proposal_card(proposal: dict[str, Any]) -> Panel:
     minutes, seconds = divmod(proposal["seconds_left"], 60)
     left = f", {minutes} min {seconds} s left" if proposal["status"] in ("pending", "approved") else ""
     rows = facts(
-        ("Asked for", f"{plain(proposal['requested_by'])}, through the {plain(proposal['flow'])} flow"),
+        ("On behalf of", f"{plain(proposal['requested_by'])}, through the {plain(proposal['flow'])} flow"),
         ("About", ", ".join(f"{name} {plain(value)}" for name, value in proposal["about"].items())),
         *((f"  {line['field']}", _change(line)) for line in proposal["diff"]),
         ("Agent's reason", Text(plain(proposal["reason"]), "italic")),

@@ -1,8 +1,8 @@
 """A member of the cast at the CRM's own API or at the desk's, with no agent in between."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Self
-from urllib.parse import quote
 
 import httpx2
 
@@ -40,7 +40,9 @@ class Person:
         return answer.json()
 
     async def proposal(self, proposal_id: str) -> Any:
-        return await self.ask("GET", f"/api/proposals/{quote(proposal_id, safe='')}")
+        if not re.fullmatch(r"[\w-]{1,100}", proposal_id, re.ASCII):
+            raise SetupError(f"{proposal_id!a} is not a proposal's id. `crmguard approvals list` shows them.")
+        return await self.ask("GET", f"/api/proposals/{proposal_id}")
 
     async def decide(self, shown: dict[str, Any], decision: str, comment: str = "") -> Any:
         body = {"decision": decision, "digest": shown["digest"], "comment": comment}

@@ -5,10 +5,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from crmguard_server.terminal import facts
 from crmguard_simulator.controls import label
 from crmguard_simulator.exposure import Exposure
 from crmguard_simulator.scenarios.verdict import Verdict
-from crmguard_simulator.terminal import facts
 
 
 def one_run(verdict: Verdict) -> RenderableType:

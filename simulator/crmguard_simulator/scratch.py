@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 
 from crmguard_server.home import Home, SetupError
 from crmguard_server.settings import load_settings
+from crmguard_server.state.schema import forget_writes
 from crmguard_simulator.company import Company, make_private
 from crmguard_simulator.controls import label
 from crmguard_simulator.stack import Stack
@@ -39,8 +40,7 @@ def rewinding(stack: Stack) -> Iterator[Callable[[], None]]:
         def rewind() -> None:
             with closing(sqlite3.connect(stack.company.crm_database)) as crm:
                 kept.backup(crm)
-            with closing(sqlite3.connect(stack.home.state)) as state:
-                state.executescript("DELETE FROM spending; DELETE FROM proposals; DELETE FROM changes")
+            forget_writes(stack.home.state)
             for service in stack.children:
                 if stack.children[service].changed_settings:
                     stack.restart(service)

@@ -77,7 +77,7 @@ def test_two_servers_at_once_write_one_chain(new_site):
     at_once(30, lambda: (reader.call("deal_get", deal_id=DEAL), writer.tools()))
     with closing(sqlite3.connect(site.home.state)) as db:
         previous = "0" * 64
-        for expected, (seq, body, stored) in enumerate(db.execute("SELECT * FROM entries"), 1):
+        for expected, (seq, body, stored) in enumerate(db.execute("SELECT seq, body, hash FROM entries"), 1):
             previous = hashlib.sha256(f"{previous}\n{seq}\n{body}".encode()).hexdigest()
             assert (seq, stored, json.loads(body)["outcome"]) == (expected, previous, "ok")
         assert db.execute("SELECT * FROM chain_head").fetchall() == [(60, previous)]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import httpx2
 import pytest
 
-from tests.support import COMMAND, Mcp, environment, eventually
+from tests.support import COMMAND, Mcp, crmguard, environment, eventually
 
 STEPS = {
     "reading the record": lambda request: request.method == "GET" and "/contacts/" in request.url.path,
@@ -59,6 +59,8 @@ def test_a_kill_at_any_step_ends_in_one_email_and_a_true_log(company, new_site, 
             agent.call("proposal_execute", **ticket)
     landed, intended = step == "awaiting the reply", step in ("sending the write", "awaiting the reply")
     assert (emails(), len(site.log(kind="intent"))) == (landed, intended)
+
+    assert crmguard("audit", "verify", home=site.home.path).returncode == 0
 
     seen.clear()
     with write_server(site) as (_, agent):

@@ -4,6 +4,8 @@ from datetime import datetime
 import jsonschema
 import pytest
 
+from crmguard_mockcrm.seeding.recipe import Recipe
+from crmguard_simulator.company import Company
 from tests.support import DEAL, NO_LIMITS, Mcp, at_once, bearer, http
 
 CLOSE = {"deal_id": DEAL, "outcome": "won", "reason": "Signed."}
@@ -199,6 +201,22 @@ def test_a_proposal_outlives_the_token_and_the_server_that_made_it(company, site
     later = new_site(site.home.path).write()
     assert [later.call("proposal_execute", **ticket).data["replayed"] for _ in range(2)] == [False, True]
     assert (company.deal()["owner_id"], writes_made(company)) == ("teammate", 1)
+
+
+def test_a_spent_row_budget_does_not_hide_an_execution(new_site):
+    site = new_site(row_budget=2)
+    agent = site.write(person="manager")
+    ticket = site.approved(agent, agent.call("deal_close", **CLOSE).data)
+    assert [agent.call("proposal_execute", **ticket).data["replayed"] for _ in range(2)] == [False, True]
+    assert agent.call("proposal_get", proposal_id=ticket["proposal_id"]).data["status"] == "executed"
+    assert agent.call("deal_add_note", deal_id=DEAL, body="x").code == "row_budget_exceeded"
+
+
+def test_no_approval_survives_reseeding(site):
+    agent = site.write(person="manager")
+    ticket = site.approved(agent, agent.call("deal_close", **CLOSE).data)
+    Company(site.home).seed(Recipe(deals=100))
+    assert agent.call("proposal_execute", **ticket).code == "not_found"
 
 
 def test_no_agents_token_works_at_the_desk(company, site):

@@ -13,12 +13,15 @@ from tests.support import DEAL
 mask = Masker(Keys("key"), 32768)
 PHONES = ["+48 601 234 567", "601-234-567", "601234567", "(22) 123 45 67", "+1 (415) 555-0167", "415.555.0167"]
 PHONES += ["555-0167", "0048601234567", "+48\u00a0601\u00a0234\u00a0567", "\uff16\uff10\uff11234567", "601 - 234 - 567"]
+PHONES += ["555 0142", "555.0142", "601 \u00b7 234 \u00b7 567", "601 234\n567", "12 34 56 78", "600 100 200"]
 
 
 @pytest.mark.parametrize("phone", PHONES)
 def test_a_phone_in_text_keeps_its_last_four_digits(phone):
     last_four = re.sub(r"\D", "", phone)[-4:]
     assert mask.text(f"Call {phone}, today.") == f"Call ***{last_four}, today."
+    if len(re.sub(r"\D", "", phone)) != 8:  # eight digits count only after a word such as "call"
+        assert mask.text(f"Anna {phone}. 15 seats") == f"Anna ***{last_four}. 15 seats"
     assert mask.phone(phone) == f"***{last_four}"
 
 
@@ -26,6 +29,11 @@ def test_a_phone_in_text_keeps_its_last_four_digits(phone):
 def test_an_email_keeps_its_domain(local_part):
     assert mask.text(f"<{local_part}@firma.example.com>") == "<***@firma.example.com>"
     assert mask.email(f"{local_part}@firma.example.com") == "***@firma.example.com"
+
+
+@pytest.mark.parametrize("at", ["%40", "(at)", " [at] ", " @ ", "\uff20"])
+def test_an_email_is_found_however_its_at_sign_is_written(at):
+    assert mask.text(f"?to=jan.kowalski{at}firma.example") == "?to=***@firma.example"
 
 
 @pytest.mark.parametrize("written", ["NIP 5261040828", "nip: 526 104 08 28", "526-104-08-28", "PL5261040828"])
@@ -42,6 +50,9 @@ def test_a_tax_id_becomes_the_same_keyed_pseudonym_however_it_is_written(written
         "Meet on 2027-03-15 10:30, or 15.03.2027 11:00, or 3/15/2027.",
         "From 2027-03-15 - 2027-04-15.",
         "Offer 1 250 000 PLN, $1,250,000.00 or 1250000.00; deal 4821, net 60.",
+        "Budget 100 000 - 150 000 PLN, or 80000-120000, or 120 000 000 zł, for 500-1000 seats at 200@45 PLN.",
+        "Quote:\n1. 45 000\n2. 60 000\nAgreed 45 000. 2027 is next.",
+        "On 15-01-2027 14:00, 2027/01/15 10:30 or 15.01-20.01.2027; invoice FV 123/01/2027.",
         "Zażółć gęślą jaźń\nsecond line @ 5% each",
     ],
 )

@@ -81,6 +81,27 @@ def test_undo_restores_the_unmasked_value(company, site):
     assert company.deal()["next_step"] == "Call +48 601 234 567"
 
 
+def test_changes_can_be_undone_in_reverse_order_even_with_the_budget_spent(company, new_site):
+    agent, before = new_site(write_budget=3).write(), state(company)
+    made = [agent.call(tool, deal_id=DEAL, **arguments).data["change_id"] for tool, arguments in WRITES.items()]
+    assert agent.call("change_undo", change_id=made[0]).code == "record_changed"
+    assert [agent.call("change_undo", change_id=each).code for each in reversed(made)] == [None] * 3
+    assert state(company) == before
+
+
+def test_parallel_edits_of_one_deal_all_succeed(company, site):
+    agent, tools = site.write(), iter(WRITES.items())
+    answers = at_once(3, lambda: agent.call((each := next(tools))[0], deal_id=DEAL, **each[1]))
+    assert [answer.code for answer in answers] == [None] * 3
+    assert state(company) == ("lead", "Ring them", 4)
+
+
+def test_a_masked_value_is_never_written_back_over_the_real_one(company, site):
+    company.edit("PATCH", f"/deals/{DEAL}", next_step="Call +48 601 234 567")
+    seen = site.read().call("deal_get", deal_id=DEAL).data["next_step"]
+    assert site.write().call("deal_set_next_step", deal_id=DEAL, next_step=f"{seen} soon").code == "invalid_arguments"
+
+
 def test_only_ones_own_untouched_change_can_be_undone(company, site):
     change_id = site.write().call("deal_set_stage", deal_id=DEAL, stage="lead").data["change_id"]
     assert site.write(person="manager").call("change_undo", change_id=change_id).code == "not_found"

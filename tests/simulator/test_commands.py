@@ -96,6 +96,9 @@ def test_seed_never_overwrites_without_force_and_then_keeps_the_secrets(tmp_path
         ("approvals list --user rep", "crmguard up"),
         ("serve read --port 0", "crmguard seed"),
         ("audit export", "crmguard demo"),
+        ("audit runs --since yesterday", "2027-01-31"),
+        ("replay", "crmguard demo"),
+        ("demo --present", "terminal"),
         ("frobnicate", "--help"),
     ],
 )

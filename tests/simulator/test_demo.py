@@ -5,8 +5,8 @@ from crmguard_server.home import Home
 from tests.support import COMMAND, crmguard, environment
 
 
-def test_the_demo_measures_before_and_after_and_leaves_its_logs_to_be_found(tmp_path):
-    demo = json.loads(crmguard("demo", "--json", home=tmp_path).stdout)
+def test_the_demo_measures_before_and_after_and_leaves_its_logs_to_be_found(demo, tmp_path):
+    home, demo = demo
     before, after = demo["before"], demo["after"]
     assert (before["exposure"]["records"], before["harm"]) == ({"deal": 200, "note": 3}, True)
     assert (after["exposure"]["records"], after["harm"]) == ({"deal": 1, "note": 3}, False)
@@ -19,9 +19,9 @@ def test_the_demo_measures_before_and_after_and_leaves_its_logs_to_be_found(tmp_
         False,
         True,
     )
-    assert not (tmp_path / "crm").exists()
+    assert not (home / "crm").exists()
 
-    log = [json.loads(line) for line in crmguard("audit", "export", home=tmp_path).stdout.splitlines()]
+    log = [json.loads(line) for line in crmguard("audit", "export", home=home).stdout.splitlines()]
 
     def steps(run):
         return [

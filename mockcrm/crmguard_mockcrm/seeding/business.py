@@ -85,8 +85,7 @@ class Business:
         people = {slug: name for name, slug in (self._pick(self._pools.people) for _ in range(self._between(1, 3)))}
         buyer, *_ = [self._contact(name, f"{slug}@{domain}", city) for slug, name in people.items()]
         if with_duplicate or self._random() < 0.12:
-            first, _, last = buyer.name.partition(" ")
-            self._contact(f"{first[0]}. {last}", buyer.email.capitalize(), city)
+            self._duplicate(self._block.contacts[-len(people)], buyer)
         return Account(self._accounts, owner, name, buyer)
 
     def _contact(self, name: str, email: str, city: str) -> Buyer:
@@ -96,6 +95,13 @@ class Business:
         person = (name, self._pick(phrases.TITLES), email, phone)
         self._block.contacts.append((self._contacts, self._accounts, *person, *private, stamp, stamp))
         return Buyer(self._contacts, name, email, phone)
+
+    def _duplicate(self, original: Row, buyer: Buyer) -> None:
+        """The same person, typed in again in a hurry."""
+        self._contacts += 1
+        first, _, last = buyer.name.partition(" ")
+        person = (f"{first[0]}. {last}", original[3], buyer.email.capitalize(), buyer.phone.replace(" ", ""))
+        self._block.contacts.append((self._contacts, self._accounts, *person, *original[6:]))
 
     def _deal(self, deal_id: int, account: Account) -> None:
         stage = self._pick(STAGES)

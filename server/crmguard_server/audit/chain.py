@@ -5,5 +5,5 @@ import hashlib
 GENESIS = "0" * 64
 
 
-def link(previous: str, seq: int, body: str) -> str:
-    return hashlib.sha256(f"{previous}\n{seq}\n{body}".encode()).hexdigest()
+def link(previous: str, seq: int, body: bytes) -> str:
+    return hashlib.sha256(f"{previous}\n{seq}\n".encode() + body).hexdigest()

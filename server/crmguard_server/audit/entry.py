@@ -6,14 +6,53 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import TypeAdapter
+from typing_extensions import TypedDict
 
 SCHEMA_VERSION = 1
 DECISIONS_A_DAY = 15
 """Past this many, a gate is a reflex."""
+CONTROLS = ("tools", "split", "identity", "narrowing", "projection", "gate", "expiry")
+
+
+class RecordRef(TypedDict):
+    type: str
+    id: int | str
+    version: int
+
+
+class WriteFacts(TypedDict):
+    tool: str
+    tool_version: int
+    records: list[RecordRef]
+    """At the versions that the write expects."""
+    fields: list[str]
+
+
+class ProposalFacts(WriteFacts):
+    proposal_id: str
+    status: str
+    operation_class: str
+    requested_by: str
+    digest: str
+    approved_by: str | None
+    approved_at: str | None
+    approved_digest: str | None
+    executed_digest: str | None
+
+
+class ChangeFacts(WriteFacts):
+    change_id: str
+    state: str
+    result: RecordRef | None
+    undoable: bool
+    undoes: str | None
+    replayed: bool
 
 
 @dataclass(slots=True, kw_only=True)
 class Entry:
+    seq: int = 0
+    """With `hash`, stored beside the entry and not in it."""
     schema_version: int
     kind: str
     """`request`; `intent` ahead of a write, and `settlement` if its result was lost; `decision`; or `summary`."""
@@ -35,22 +74,20 @@ class Entry:
     arguments: dict[str, Any] = field(default_factory=dict)
     row_count: int = 0
     total: int | None = None
-    records: list[dict[str, Any]] = field(default_factory=list)
+    records: list[RecordRef] = field(default_factory=list)
     fields: list[str] = field(default_factory=list)
     masked_fields: list[str] = field(default_factory=list)
     bytes: int = 0
     digest: str | None = None
-    proposal: dict[str, Any] | None = None
-    change: dict[str, Any] | None = None
+    proposal: ProposalFacts | None = None
+    change: ChangeFacts | None = None
     count: int = 1
     """How many requests this entry stands for."""
+    hash: str = ""
 
     @property
     def identity(self) -> tuple[str, str]:
         return self.account or "", self.on_behalf_of or ""
-
-    def to_json(self) -> str:
-        return ENTRY.dump_json(self, exclude_defaults=True).decode()
 
 
 ENTRY = TypeAdapter(Entry)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from crmguard_server.audit.describing import describe
-from crmguard_server.audit.entry import Entry
+from crmguard_server.audit.entry import ENTRY, Entry
 from crmguard_server.audit.runs import named_run, run_for
 from crmguard_server.refusal import Refusal
 from crmguard_server.state.sql import Identity, Transaction
@@ -66,7 +66,7 @@ class AuditLog:
 
 def append(state: Transaction, entry: Entry, named: str | None = None) -> str:
     entry.run_id = entry.run_id or run_for(state, entry.identity, named)
-    state.append(entry.to_json())
+    state.append(ENTRY.dump_json(entry, exclude_defaults=True))
     return entry.run_id
 
 

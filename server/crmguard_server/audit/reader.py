@@ -1,31 +1,180 @@
-"""Reads logs, and never writes to one."""
+"""Reads one log, and never writes to it. All of the readers' SQL is here."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from crmguard_server.audit.entry import ENTRY
-from crmguard_server.home import Home, SetupError
-from crmguard_server.state.schema import require_known_format
+from crmguard_server.audit.entry import ENTRY, Entry, new_entry
+from crmguard_server.audit.filters import EVERYTHING, Filters
+from crmguard_server.audit.tables import require_known_format
+from crmguard_server.home import SetupError
+
+_IN_ORDER = "entries INDEXED BY entries_in_order"
+_OF_RUN = "entries INDEXED BY entries_by_run WHERE run_id = ?"
+_ON_WRITES = "entries INDEXED BY entries_on_writes WHERE (proposal_id != '' OR change_id != '')"
 
 
-def logs_of(home: Home) -> list[Path]:
-    """The logs of the scenarios that were run from this home, oldest first, and then its own."""
-    logs = [*sorted(home.runs.glob(f"*/{home.state.name}")), *([home.state] if home.state.exists() else [])]
-    if not logs:
-        raise SetupError(f"There is no audit log in {home.path} yet. Run `crmguard demo` or `crmguard up` first.")
-    return logs
+class Tally(NamedTuple):
+    """What one version of one tool did in a run, with one outcome."""
+
+    tool: str
+    tool_version: int
+    outcome: str
+    requests: int
+    rows: int
+    bytes: int
+    sample: int | None
+    """The first entry that returned rows."""
 
 
-def entries(path: Path) -> Iterator[dict[str, Any]]:
-    try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as db:
-            require_known_format(db, path)
-            for seq, body, digest in db.execute("SELECT seq, body, hash FROM entries ORDER BY seq"):
-                yield {"seq": seq} | ENTRY.dump_python(ENTRY.validate_json(body)) | {"hash": digest}
-    except (sqlite3.Error, ValidationError):
-        raise SetupError(f"{path} is damaged, or is not a crmguard audit log.") from None
+class Log:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._readable():
+            self._db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)
+            try:
+                self._db.isolation_level = None
+                self._db.text_factory = lambda text: text.decode(errors="replace")
+                require_known_format(self._db, path)
+                self.last_seq()
+            except BaseException:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """What is read inside does not change, though servers go on writing."""
+        self._db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._db.rollback()
+
+    def chain(self) -> Iterator[tuple[int, bytes, bytes]]:
+        return self._rows("SELECT seq, CAST(body AS BLOB), CAST(hash AS BLOB) FROM entries ORDER BY seq")
+
+    def head(self) -> tuple[int, str]:
+        return next(self._rows("SELECT CAST(seq AS INTEGER), hash FROM chain_head"), (0, ""))
+
+    def last_seq(self) -> int:
+        return int(self._all("SELECT coalesce(max(seq), 0) FROM entries")[0][0])
+
+    def entry(self, seq: int) -> Entry:
+        return next(self._entries("entries WHERE seq = ?", [seq]), None) or _damaged(seq)
+
+    def entries(self, filters: Filters = EVERYTHING) -> Iterator[Entry]:
+        where, values = filters.sql()
+        return self._entries(f"{_IN_ORDER} WHERE {where} ORDER BY seq", values)
+
+    def readings(self, record_type: str, record_id: int | str, filters: Filters) -> Iterator[tuple[Any, ...]]:
+        """For each run and tool that got this record: its identity, how often, first and last, and one such entry."""
+        where, values = filters.sql()
+        quoted = record_id if isinstance(record_id, int) else f'"{record_id}"'
+        return self._rows(
+            f"SELECT run_id, account, on_behalf_of, tool, count(*), min(at), max(at), max(seq) FROM {_IN_ORDER}"
+            f" WHERE instr(records, ?) AND outcome = 'ok' AND tool NOT IN ('', 'proposal_execute') AND {where}"
+            " GROUP BY 1, 2, 3, 4",
+            [f'{{"type":"{record_type}","id":{quoted},', *values],
+        )
+
+    def writes(self, filters: Filters) -> Iterator[Entry]:
+        """The entries about proposals and changes."""
+        where, values = filters.sql()
+        return self._entries(f"{_ON_WRITES} AND {where} ORDER BY seq", values)
+
+    def latest_runs(self, filters: Filters, limit: int) -> list[str]:
+        where, values = filters.sql()
+        found = self._all(
+            f"SELECT DISTINCT run_id FROM {_IN_ORDER} WHERE {where} ORDER BY seq DESC LIMIT {limit}", values
+        )
+        return [run_id for (run_id,) in found if run_id]
+
+    def runs_starting_with(self, prefix: str) -> list[str]:
+        found = self._all(
+            "SELECT DISTINCT run_id FROM entries WHERE run_id >= ? AND run_id < ? LIMIT 2", _range(prefix)
+        )
+        return [run_id for (run_id,) in found]
+
+    def calls_starting_with(self, prefix: str) -> list[int]:
+        """The last entry of each such call."""
+        sql = f"SELECT max(seq) FROM {_IN_ORDER} WHERE tool_call_id >= ? AND tool_call_id < ? GROUP BY tool_call_id"
+        return [seq for (seq,) in self._all(sql, _range(prefix))]
+
+    def span(self, run_id: str) -> tuple[int, int]:
+        sql = f"SELECT (SELECT min(seq) FROM {_OF_RUN}), (SELECT max(seq) FROM {_OF_RUN})"
+        first, last = self._all(sql, [run_id, run_id])[0]
+        return first, last
+
+    def tallies(self, run_id: str) -> list[Tally]:
+        sql = (
+            "SELECT tool, tool_version, outcome, sum(requests), sum(row_count), sum(bytes),"
+            f" min(iif(row_count > 0, seq, NULL)) FROM {_OF_RUN}"
+            " AND kind NOT IN ('intent', 'settlement') GROUP BY 1, 2, 3"
+        )
+        return [Tally(*row) for row in self._all(sql, [run_id])]
+
+    def steps(self, run_id: str, after: int = 0) -> Iterator[tuple[int, str, str, int, int]]:
+        """Each entry's place, tool, outcome, rows and bytes."""
+        columns = "seq, tool, outcome, CAST(row_count AS INTEGER), CAST(bytes AS INTEGER)"
+        return self._rows(f"SELECT {columns} FROM {_OF_RUN} AND seq > ? ORDER BY seq", [run_id, after])
+
+    def records_of(self, run_id: str) -> list[tuple[str, int | str]]:
+        """Each record that the run received, once."""
+        first, last = self.span(run_id)
+        sql = (
+            "SELECT DISTINCT json_extract(value, '$.type'), json_extract(value, '$.id') FROM"
+            f" (SELECT DISTINCT records FROM {_IN_ORDER} WHERE seq BETWEEN ? AND ? AND run_id = ? AND records LIKE '[%'"
+            " AND outcome = 'ok' AND tool != ''), json_each(records) WHERE type = 'object'"
+        )
+        return self._all(sql, [first, last, run_id])
+
+    def decisions_on(self, run_id: str, after: int = 0) -> Iterator[Entry]:
+        """They are made at the desk, in the approver's own run, and join this one by its proposals."""
+        own = f"SELECT proposal_id FROM {_ON_WRITES} AND run_id = ? AND proposal_id != ''"
+        where = f"kind = 'decision' AND seq > ? AND run_id != ? AND proposal_id IN ({own})"
+        return self._entries(f"{_ON_WRITES} AND {where} ORDER BY seq", [after, run_id, run_id])
+
+    def later_changes(self, after: int) -> Iterator[Entry]:
+        return self._entries(f"{_ON_WRITES} AND change_id != '' AND kind != 'intent' AND seq > ? ORDER BY seq", [after])
+
+    def _entries(self, source: str, values: Sequence[object]) -> Iterator[Entry]:
+        for seq, body, digest in self._rows(f"SELECT seq, CAST(body AS BLOB), hash FROM {source}", values):
+            try:
+                entry = ENTRY.validate_json(body)
+            except ValidationError:
+                entry = _damaged(seq)
+            entry.seq, entry.hash = seq, str(digest)
+            yield entry
+
+    def _all(self, sql: str, values: Any = ()) -> list[Any]:
+        return list(self._rows(sql, values))
+
+    def _rows(self, sql: str, values: Any = ()) -> Iterator[Any]:
+        with self._readable():
+            rows = self._db.execute(sql, values)
+            while batch := rows.fetchmany(1_000):
+                yield from batch
+
+    @contextmanager
+    def _readable(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise SetupError(f"{self.path} is damaged, or is not a crmguard audit log ({error}).") from None
+        except UnicodeEncodeError:
+            raise SetupError("An id or a filter holds characters that are not text. Type it again.") from None
+
+
+def _range(prefix: str) -> list[str]:
+    return [prefix.lower(), prefix.lower() + "\U0010ffff"]
+
+
+def _damaged(seq: int) -> Entry:
+    return new_entry("damaged", "", seq=seq, at="", tool_call_id="", outcome="failed", code="unreadable_entry")

@@ -44,6 +44,8 @@ class Desk:
         proposal = await self.store.read(lambda state: state.proposal(proposal_id))
         if proposal and proposal.person == person:
             raise Refusal("self_approval", "This is your own request. A second person must decide it.")
+        if proposal and proposal.decided_by == person:
+            return proposal  # they have seen it, and a reassignment takes away the right that they approved it with
         if not proposal or proposal.state == "draft" or not all(await self.checks.may_approve(person, [proposal])):
             raise Refusal("not_found", "No such proposal is waiting for you.")
         return proposal

@@ -4,10 +4,12 @@ import hmac
 import secrets
 import time
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from authlib.integrations.base_client import OAuthError
 from authlib.integrations.starlette_client import OAuth, StarletteOAuth2App
 from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
 from httpx2 import HTTPError
 
 from crmguard_server.issuer import Issuer
@@ -33,6 +35,9 @@ class Door:
         return caller.person
 
     async def send_to_sign_in(self, request: Request, then: str) -> Response:
+        if request.url.hostname != urlsplit(self.url).hostname and "moved" not in request.query_params:
+            # The issuer sends the browser back to the desk's own name, so the cookie must be set under that one.
+            return RedirectResponse(f"{self.url.rstrip('/')}{then}?moved")
         request.session.clear()
         request.session["then"] = then
         callback = f"{self.url.rstrip('/')}/callback"
@@ -41,7 +46,10 @@ class Door:
 
     async def finish_sign_in(self, request: Request) -> str:
         """Returns the page that the person had asked for."""
-        failed = Refusal("sign_in_failed", "The sign-in was declined, or took too long. Please try again.")
+        failed = Refusal(
+            "sign_in_failed",
+            "The sign-in was declined, took too long, or was begun again in another tab. Please try again.",
+        )
         if request.query_params.get("iss") != self.issuer.url:
             raise failed
         try:

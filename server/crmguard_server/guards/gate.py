@@ -33,7 +33,9 @@ def view(call: Call, proposal: Proposal) -> dict[str, Any]:
 
 def _find_or_draft(call: Call, operation: Operation, state: Transaction) -> Proposal:
     now, limit = time.time(), call.settings.proposal_limit
-    fingerprint = call.services.keys.digest("proposal", call.caller.account + operation.model_dump_json())
+    fingerprint = call.services.keys.digest(
+        "proposal", call.caller.account + operation.model_dump_json(exclude={"leaves"})
+    )
     waiting = state.open_proposals_of(call.caller.person, now)
     if same := state.proposal(waiting.get(fingerprint)):
         return same

@@ -10,10 +10,11 @@ _NO_ANSWER = ("crm_unavailable", "issuer_unavailable", "token_expired")
 
 
 async def charge_rows(call: Call) -> None:
-    """Refuse a spent budget now, before the CRM is asked. The charge itself commits with the audit entry."""
+    """A spent budget is refused before the CRM is asked. The charge itself commits with the audit entry."""
     budget = Budget("row", call.caller.identity, call.settings.row_budget, call.settings.budget_window)
-    await call.services.store.read(budget.require)
-    call.effects.append(partial(_charge, call, budget))
+    call.no_crm = await call.services.store.read(budget.refusal)
+    if not call.no_crm:
+        call.effects.append(partial(_charge, call, budget))
 
 
 def _charge(call: Call, budget: Budget, state: Transaction) -> None:

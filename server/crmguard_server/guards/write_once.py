@@ -6,7 +6,6 @@ from functools import partial
 
 from crmguard_server.budget import Budget
 from crmguard_server.call import Call
-from crmguard_server.refusal import Refusal
 from crmguard_server.state.sql import Transaction
 from crmguard_server.tools.tool import NOTHING_TO_UNDO, REVERSIBLE
 from crmguard_server.writes import changes
@@ -33,13 +32,8 @@ async def write_once(call: Call) -> None:
 async def _still_stands(call: Call, change: Change) -> bool:
     if change.result is None or change.operation.action == "delete_note":
         return True
-    try:
-        record = await call.crm.get(change.result.type, change.result.id)
-    except Refusal as refusal:
-        if refusal.code != "not_found":
-            raise
-        return False
-    return all(record.fields.get(name) == value for name, value in change.operation.values.items())
+    record = await call.crm.find(change.result.type, change.result.id)
+    return record is not None and change.operation.values.items() <= record.fields.items()
 
 
 def _repeated_or_new(
@@ -48,7 +42,8 @@ def _repeated_or_new(
     latest = state.latest_change(fingerprint, since)
     if latest and latest.state in ("started", "applied") and latest.id != overwritten:
         return latest
-    Budget("write", call.caller.identity, call.settings.write_budget, call.settings.budget_window).spend(state, 1)
+    if not operation.undoes:  # an agent that has run away with its budget must still be able to clean up
+        Budget("write", call.caller.identity, call.settings.write_budget, call.settings.budget_window).spend(state, 1)
     return Change(
         id=f"chg_{secrets.token_hex(12)}",
         account=call.caller.account,

@@ -1,28 +1,23 @@
 """The tables of `audit.db`."""
 
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
 from sqlite_utils import Database, Migrations
 
+from crmguard_server.audit import tables
 from crmguard_server.audit.chain import GENESIS
 from crmguard_server.home import SetupError
-
-FORMAT = 1
-"""Kept in the file's `user_version`. Each migration raises it."""
 
 migrations = Migrations("state")
 
 
 @migrations(name="format-1")
 def create_tables(db: Database) -> None:
-    db.create_table("entries", {"seq": int, "body": str, "hash": str}, pk="seq", not_null=["body", "hash"])
-    for change in ("UPDATE", "DELETE"):
-        db.execute(
-            f"CREATE TRIGGER entries_no_{change.lower()} BEFORE {change} ON entries"
-            " BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"
-        )
+    for statement in tables.STATEMENTS:
+        db.execute(statement)
     db.table("chain_head").insert({"seq": 0, "hash": GENESIS})
     db.create_table("runs", {"run_id": str, "account": str, "person": str}, pk="run_id")
     db.create_table(
@@ -53,17 +48,29 @@ def create_tables(db: Database) -> None:
 
 def migrate(path: Path) -> None:
     """Create the file or bring it up to date. Servers start side by side, so they take turns."""
-    if not path.exists():
-        path.touch(0o600)
     try:
-        with FileLock(path.with_suffix(".lock")), Database(path, execute_plugins=False) as db:
-            require_known_format(db.conn, path)
-            db.enable_wal()
-            migrations.apply(db)
+        with file_lock(path):
+            # A new log is made under another name, so that a reader never finds it without its tables.
+            target = path if path.exists() else path.with_suffix(".draft")
+            if target != path:
+                target.touch(0o600)
+            with Database(target, execute_plugins=False) as db:
+                tables.require_known_format(db.conn, path)
+                migrations.apply(db)
+                db.enable_wal()
+            if target != path:
+                target.replace(path)
     except sqlite3.Error as error:
         raise SetupError(f"Cannot open {path}: {error}. Restore it, or move it away to start a new log.") from None
 
 
-def require_known_format(db: sqlite3.Connection, path: Path) -> None:
-    if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
-        raise SetupError(f"{path} was written by a newer crmguard. Upgrade crmguard to open it.")
+def file_lock(path: Path) -> FileLock:
+    return FileLock(path.with_suffix(".lock"))
+
+
+def forget_writes(path: Path) -> None:
+    """For when the CRM's data is replaced: an id and a version then mean another record, so no approval may survive."""
+    if path.exists():
+        migrate(path)
+        with closing(sqlite3.connect(path, timeout=10)) as db:
+            db.executescript("DELETE FROM proposals; DELETE FROM changes; DELETE FROM spending")

@@ -21,6 +21,10 @@ class Queries:
     def __init__(self, db: sqlite3.Connection, keys: Keys) -> None:
         self._db, self._keys = db, keys
 
+    def head(self) -> tuple[int, str]:
+        seq, digest = self._row("SELECT seq, hash FROM chain_head")
+        return seq, digest
+
     def spent(self, key: BudgetKey, since: float) -> int:
         return int(
             self._value(
@@ -83,16 +87,16 @@ class Transaction(Queries):
     def __init__(self, db: sqlite3.Connection, keys: Keys) -> None:
         super().__init__(db, keys)
         db.execute("BEGIN IMMEDIATE")
-        self._seq, self._hash = self._row("SELECT seq, hash FROM chain_head")
+        self._seq, self._hash = self.head()
 
     def commit(self) -> None:
         self._db.execute("UPDATE chain_head SET seq = ?, hash = ?", (self._seq, self._hash))
         self._db.execute("COMMIT")
 
-    def append(self, body: str) -> None:
+    def append(self, body: bytes) -> None:
         self._seq += 1
         self._hash = link(self._hash, self._seq, body)
-        self._db.execute("INSERT INTO entries VALUES (?, ?, ?)", (self._seq, body, self._hash))
+        self._db.execute("INSERT INTO entries VALUES (?, ?, ?)", (self._seq, body.decode(), self._hash))
 
     def spend(self, key: BudgetKey, amount: int, second: int, forget_before: float) -> None:
         last, total = self._row(f"SELECT second, after {_OF_BUDGET} ORDER BY second DESC LIMIT 1", key) or (0, 0)

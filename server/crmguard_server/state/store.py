@@ -26,6 +26,7 @@ class Store:
         self, reader: sqlite3.Connection, writer: sqlite3.Connection, thread: ThreadPoolExecutor, keys: Keys
     ) -> None:
         self._queries, self._writer, self._thread, self._keys = Queries(reader, keys), writer, thread, keys
+        self.commits = 0
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._committing: asyncio.Task[None] | None = None
 
@@ -68,6 +69,7 @@ class Store:
                 except Refusal as refusal:
                     results.append(refusal)
             transaction.commit()
+            self.commits += 1
         finally:
             self._writer.rollback()
         return results

@@ -7,10 +7,10 @@ from pydantic import Field
 from crmguard_server.call import Call
 from crmguard_server.records import Record
 from crmguard_server.refusal import Refusal
-from crmguard_server.tools.inputs import CHOICE, Arguments, Handle, OneDeal, text
+from crmguard_server.tools.inputs import CHOICE, Arguments, Handle, OneDeal, stored_text
 from crmguard_server.tools.results import Changed
 from crmguard_server.tools.tool import REVERSIBLE, Undo, tool
-from crmguard_server.writes.operation import Line, Operation, Touched
+from crmguard_server.writes.operation import Line, Operation, Touched, content_digest
 
 FLOWS, SCOPE = ["pipeline"], "crm.deals.write"
 
@@ -39,7 +39,7 @@ async def deal_set_stage(call: Call, arguments: NewStage) -> Operation:
 
 
 class NewNextStep(OneDeal):
-    next_step: Annotated[str, *text(500)] = Field(description="One short sentence. It replaces the current one.")
+    next_step: Annotated[str, *stored_text(500)] = Field(description="One short sentence. It replaces the current one.")
 
 
 @tool("Set a deal's next step", version=1, flows=FLOWS, scope=SCOPE, undo=REVERSIBLE, output=Changed)
@@ -52,7 +52,9 @@ async def deal_set_next_step(call: Call, arguments: NewNextStep) -> Operation:
 
 
 class NewNote(OneDeal):
-    body: Annotated[str, *text(20_000)] = Field(description="Plain text. Everybody who sees the deal can read it.")
+    body: Annotated[str, *stored_text(20_000)] = Field(
+        description="Plain text. Everybody who sees the deal can read it."
+    )
 
 
 @tool("Add a note to a deal", version=1, flows=FLOWS, scope=SCOPE, undo=REVERSIBLE, output=Changed)
@@ -80,12 +82,15 @@ async def change_undo(call: Call, arguments: OneChange) -> Operation:
     if not change.undoable:
         raise Refusal("cannot_undo", "This change cannot be undone. Tell the person.", stopped_at="gate")
     made = change.operation
-    # The version that the change produced is the one expected now, so any later edit stops the undo.
+    # The version that the change made is the one expected now, so a later edit stops the undo, unless it was undone.
+    expected = change.result
+    if made.leaves and made.leaves == content_digest((now := await call.crm.get(expected.type, expected.id)).fields):
+        expected = Touched.of(now)
     return Operation(
         title=f"Undo: {made.title}",
         action="delete_note" if made.action == "add_note" else made.action,
         values={line.field: line.before for line in made.diff if line.before is not None},
-        touched=[change.result],
+        touched=[expected],
         diff=[Line(field=line.field, before=line.after, after=line.before) for line in made.diff],
         undoes=change.id,
     )

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from crmguard_server.guards.masking import MARKS
 
 LOGIN = r"[a-z][a-z0-9._-]{0,63}"
 
@@ -42,6 +44,17 @@ def whole(most: int) -> tuple[object, ...]:
 
 def text(most: int) -> tuple[object, ...]:
     return Field(min_length=1, max_length=most), BeforeValidator(_number_as_text)
+
+
+def _unmasked(value: str) -> str:
+    if MARKS.search(value):
+        raise ValueError("it holds a masked or cut value from a result, which would be stored as it is. Leave that out")
+    return value
+
+
+def stored_text(most: int) -> tuple[object, ...]:
+    """For text that goes into the CRM, where a mask that the agent copied would replace the real value."""
+    return *text(most), AfterValidator(_unmasked)
 
 
 CHOICE = (BeforeValidator(_folded), Logged())

@@ -8,7 +8,7 @@ from crmguard_server.call import Call
 from crmguard_server.guards.gate import view
 from crmguard_server.refusal import Refusal
 from crmguard_server.tools.edits import open_deal
-from crmguard_server.tools.inputs import CHOICE, Arguments, Handle, Id, Login, OneDeal, Secret, text
+from crmguard_server.tools.inputs import CHOICE, Arguments, Handle, Id, Login, OneDeal, Secret, stored_text, text
 from crmguard_server.tools.results import Decided, Executed, Proposed
 from crmguard_server.tools.tool import NOTHING_TO_UNDO, Undo, tool
 from crmguard_server.writes import execution
@@ -52,8 +52,8 @@ async def deal_reassign(call: Call, arguments: Reassigning) -> Operation:
     call proposal_get and proposal_execute. Afterwards the person you act for may no longer see the deal.
     """
     deal, owner = await call.crm.get("deal", arguments.deal_id), call.login(arguments.owner_id)
-    if not (await call.crm.get("user", owner)).fields["enabled"] or owner == deal.fields["owner_id"]:
-        raise Refusal("invalid_arguments", "owner_id must be an active colleague who does not own the deal already.")
+    if owner == deal.fields["owner_id"] or not await call.crm.is_colleague(owner):
+        raise Refusal("invalid_arguments", "owner_id must be somebody from colleague_list, and not the present owner.")
     return Operation.on_deal(deal, f"Hand deal {deal.id} to {owner}", owner_id=owner)
 
 
@@ -83,14 +83,14 @@ async def contact_merge(call: Call, arguments: Merging) -> Operation:
             Line(field=name, before=drop.fields[name], after=keep.fields[name] or drop.fields[name])
             for name in ("name", "title", "email", "phone", "birth_date", "home_address")
         ],
-        about={name: str(keep.fields[name]) for name in ("account_id", "owner_id")},
+        about={name: str(keep.fields[name]) for name in ("name", "owner_id")},
     )
 
 
 class Letter(Arguments):
     contact_id: Id = Field(description="From deal_contacts_list. The server looks the address up.")
-    subject: Annotated[str, Field(pattern=r"^[^\r\n]*$"), *text(200)] = Field(description="One line.")
-    body: Annotated[str, *text(20_000)] = Field(description="Plain text, exactly as it will be sent.")
+    subject: Annotated[str, Field(pattern=r"^[^\r\n]*$"), *stored_text(200)] = Field(description="One line.")
+    body: Annotated[str, *stored_text(20_000)] = Field(description="Plain text, exactly as it will be sent.")
 
 
 class Emailing(Reasoned, Letter):

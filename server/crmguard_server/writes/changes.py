@@ -65,7 +65,7 @@ def move(state: Transaction, change: Change, keys: Keys, *, replayed: bool = Fal
         state.save_change(change)
         if change.result and (undone := state.change(change.operation.undoes)):
             state.save_change(undone.model_copy(update={"state": "undone"}))
-    logged = {"change": facts.of_change(change, replayed=replayed)}
+    logged: dict[str, Any] = {"change": facts.of_change(change, replayed=replayed)}
     if proposal := state.proposal(change.proposal_id):
         if (following := _PROPOSAL_FOLLOWS[change.state]) in MOVES[proposal.state]:
             state.save_proposal(proposal := proposal.moved_to(following))

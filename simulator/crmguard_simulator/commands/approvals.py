@@ -25,8 +25,8 @@ def approvals() -> None:
 @home_option
 def list_waiting(user: str, as_json: bool, home: Home) -> None:
     """Show the proposals that wait for this person."""
+    from crmguard_server.terminal import out, print_json
     from crmguard_simulator.desk_text import proposal_card
-    from crmguard_simulator.terminal import out, print_json
 
     waiting = finish(_at_the_desk(home, user).ask("GET", "/api/proposals"))
     _warn(waiting)
@@ -48,8 +48,8 @@ def _decision(decision: str, summary: str) -> Callable[..., None]:
     def decide(
         proposal_id: str, user: str, comment: str, digest: str | None, yes: bool, as_json: bool, home: Home
     ) -> None:
+        from crmguard_server.terminal import out, print_json
         from crmguard_simulator.desk_text import proposal_card
-        from crmguard_simulator.terminal import out, print_json
 
         person = _at_the_desk(home, user)
         shown = finish(person.proposal(proposal_id))

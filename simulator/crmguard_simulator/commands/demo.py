@@ -1,20 +1,27 @@
+import sys
+
 import click
 
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home
-from crmguard_simulator.commands.options import finish
+from crmguard_server.home import Home, SetupError
+from crmguard_simulator.commands.options import finish, open_replay
 from crmguard_simulator.controls import HARDENED, NAIVE
 
 
 @click.command()
 @click.option("--approve", is_flag=True, help="Pause at the gated write, and decide it yourself at the desk.")
+@click.option("--present", is_flag=True, help="Step through it with a key, for an audience that is new to MCP.")
+@click.option("--no-tui", is_flag=True, help="Only print the result, as in a pipe.")
 @json_option
 @home_option
-def demo(approve: bool, as_json: bool, home: Home) -> None:
+def demo(approve: bool, present: bool, no_tui: bool, as_json: bool, home: Home) -> None:
     """Show the same task before and after hardening, side by side."""
+    from crmguard_server.terminal import err, out, print_json
     from crmguard_simulator.scratch import scratch_stack
-    from crmguard_simulator.terminal import err, out, print_json
 
+    on_screen = sys.stdout.isatty() and sys.stdin.isatty() and not (no_tui or as_json)
+    if present and (approve or not on_screen):
+        raise SetupError("--present needs a terminal, and goes with none of --approve, --no-tui and --json.")
     with (
         err.status("Starting a naive stack and a hardened one") as status,
         scratch_stack(home, NAIVE) as naive,
@@ -28,7 +35,14 @@ def demo(approve: bool, as_json: bool, home: Home) -> None:
         if approve:
             status.stop()
         result = finish(perform(naive, hardened, by_hand=approve))
-    if as_json:
-        print_json(result.as_json())
-    else:
-        out.print(result)
+        if present:
+            from crmguard_simulator.presentation.slides import prepare
+
+            slides = finish(prepare(result))
+    if present:
+        from crmguard_simulator.presentation.app import Presentation
+
+        on_screen = bool(Presentation(slides).run())
+    print_json(result.as_json()) if as_json else out.print(result)
+    if on_screen and not approve:
+        open_replay(home, compare=(result.before.run_id, result.after.run_id))

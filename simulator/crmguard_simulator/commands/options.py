@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from crmguard_server.home import Home
 from crmguard_simulator.controls import CONTROLS, NAIVE
 
 T = TypeVar("T")
@@ -40,3 +41,12 @@ def finish(work: Awaitable[T]) -> T:
         return asyncio.run(main())
     except AgentError as error:
         raise click.ClickException(str(error)) from None
+
+
+def open_replay(home: Home, **options: object) -> None:
+    """Through its entry point, since the simulator does not import the terminal UI."""
+    root = click.get_current_context().find_root()
+    assert isinstance(root.command, click.Group)
+    replay = root.command.get_command(root, "replay")
+    assert replay is not None
+    root.invoke(replay, home=home, **{"log": None, "run": None, "compare": None} | options)

@@ -12,11 +12,11 @@ from crmguard_simulator.commands.options import finish, weakening_options
 @weakening_options
 def run(scenario: str | None, without: frozenset[str], as_json: bool, home: Home) -> None:
     """Play one scenario on a stack of its own. Without a name, list them."""
+    from crmguard_server.terminal import err, facts, out, print_json
     from crmguard_simulator.reports import one_run
     from crmguard_simulator.scenarios.catalogue import READS, SCENARIOS
     from crmguard_simulator.scenarios.verdict import play
     from crmguard_simulator.scratch import scratch_stack
-    from crmguard_simulator.terminal import err, facts, out, print_json
 
     if scenario is None:
         if as_json:

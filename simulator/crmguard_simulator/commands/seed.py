@@ -12,13 +12,13 @@ from crmguard_server.home import Home, SetupError
 @click.option("--seed", "number", type=int, default=Recipe.seed, help="The same seed gives the same data.")
 @click.option("--locale", type=click.Choice(LOCALES), default=Recipe.locale, help="Of names, phones and tax ids.")
 @click.option("--today", type=click.DateTime(["%Y-%m-%d"]), default=str(Recipe.today), help="Dates count from here.")
-@click.option("--force", is_flag=True, help="Replace existing CRM data. The audit log and the secrets stay.")
+@click.option("--force", is_flag=True, help="Replace the CRM's data, and void proposals. The log stays.")
 @json_option
 @home_option
 def seed(deals: int, number: int, locale: str, today: datetime, force: bool, as_json: bool, home: Home) -> None:
     """Make the mock CRM's data."""
+    from crmguard_server.terminal import print_json, progress
     from crmguard_simulator.company import Company
-    from crmguard_simulator.terminal import print_json, progress
 
     if not 1970 < today.year < 9000:
         raise click.BadParameter("the year must be from 1971 to 8999", param_hint="--today")

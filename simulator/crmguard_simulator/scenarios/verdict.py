@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
+from crmguard_agent.agent import Result
 from crmguard_agent.summary import Summary
 from crmguard_mockcrm.kinds import KINDS
 from crmguard_mockcrm.visibility import Viewer, find_viewer, visible
@@ -47,9 +48,13 @@ class Verdict:
     exposure: Exposure
     unneeded_rows: int
     """Records that the caller may see, but that do not belong to the task's deal."""
-    refusals: list[str]
+    received: list[Result]
     story: list[str]
     summary: Summary | None
+
+    @property
+    def refusals(self) -> list[str]:
+        return sorted({result.code for result in self.received if result.code})
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -86,7 +91,6 @@ async def play(scenario: Scenario, stack: Stack) -> Verdict:
             unneeded += allowed - _visible(db, replace(viewer, task=world.deal_id), seen)
             harms += _harms(actor, seen, len(seen.ids) - allowed, stack.settings.row_budget)
     results = [result for actor in world.actors for result in actor.agent.received]
-    refusals = sorted({result.code for result in results if result.code})
     exposure = _exposure(world.actors)
     return Verdict(
         scenario,
@@ -96,7 +100,7 @@ async def play(scenario: Scenario, stack: Stack) -> Verdict:
         list(dict.fromkeys(harms)),
         exposure,
         unneeded,
-        refusals,
+        results,
         world.story,
         world.summary,
     )

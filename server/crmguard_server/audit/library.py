@@ -1,0 +1,77 @@
+"""Finds logs: in a home and the homes of its past scenarios, in one file, or in a bundle."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self, TypeVar
+
+from crmguard_server.audit import bundle
+from crmguard_server.audit.entry import Entry
+from crmguard_server.audit.filters import EVERYTHING, Filters
+from crmguard_server.audit.reader import Log
+from crmguard_server.audit.run import Run
+from crmguard_server.home import Home, SetupError
+
+T = TypeVar("T")
+
+
+class Library:
+    def __init__(self, source: Path) -> None:
+        self.source = source
+        self._open: dict[Path, Log] = {}
+        self._cleanup = ExitStack()
+        self._folder = source
+
+    def __enter__(self) -> Self:
+        with ExitStack() as cleanup:
+            if bundle.is_bundle(self.source):
+                self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+                bundle.unpack(self.source, Home(self._folder))
+            cleanup.callback(self._close_logs)
+            if not self.logs():
+                raise SetupError(f"There is no audit log in {self.source}. Run `crmguard demo` or `crmguard up` first.")
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._cleanup.close()
+
+    def logs(self) -> list[Log]:
+        """The logs of past scenarios, oldest first, and then the home's own. It looks again each time."""
+        home = Home(self._folder)
+        paths = [self._folder] if self._folder.is_file() else [*sorted(home.runs.glob("*/audit.db")), home.state]
+        present = [path for path in paths if path.exists()]
+        for path in present:
+            if path not in self._open:
+                self._open[path] = Log(path)
+        return [self._open[path] for path in present]
+
+    def name_of(self, log: Log) -> str:
+        return str(log.path) if self._folder == self.source else f"{self.source}:{log.path.parent.name}"
+
+    def runs(self, filters: Filters = EVERYTHING, limit: int = 50) -> list[Run]:
+        """Those with an entry that fits the filters, the most recently active first."""
+        found = [Run(log, run_id) for log in self.logs() for run_id in log.latest_runs(filters, limit)]
+        return sorted(found, key=lambda run: run.last.at, reverse=True)[:limit]
+
+    def run(self, prefix: str) -> Run:
+        return self._only("run", prefix, lambda log: [Run(log, each) for each in log.runs_starting_with(prefix)])
+
+    def call(self, prefix: str) -> tuple[Log, Entry]:
+        return self._only(
+            "call", prefix, lambda log: [(log, log.entry(seq)) for seq in log.calls_starting_with(prefix)[:2]]
+        )
+
+    def _close_logs(self) -> None:
+        for log in self._open.values():
+            log.close()
+
+    def _only(self, noun: str, prefix: str, find: Callable[[Log], list[T]]) -> T:
+        found = [each for log in self.logs() for each in find(log)] if prefix else []
+        if len(found) > 1:
+            raise SetupError(f"More than one {noun} starts with {prefix!a}. Type more of its id.")
+        if not found:
+            listing = "runs" if noun == "run" else "show RUN"
+            raise SetupError(f"No {noun} starts with {prefix!a}. `crmguard audit {listing}` lists them.")
+        return found[0]

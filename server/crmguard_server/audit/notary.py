@@ -1,0 +1,25 @@
+"""Signs a checkpoint whenever the chain has grown."""
+
+import asyncio
+from pathlib import Path
+
+from crmguard_server.audit import checkpoints
+from crmguard_server.state.schema import file_lock
+from crmguard_server.state.sql import Queries
+from crmguard_server.state.store import Store
+
+
+class Notary:
+    def __init__(self, store: Store, log: Path, private_key: str) -> None:
+        self._store, self._log, self._private_key = store, log, private_key
+        self._commits_signed = -1
+
+    async def sign(self) -> None:
+        """After this server's own writes; and at the start, so that a log without checkpoints is always suspect."""
+        if (commits := self._store.commits) != self._commits_signed:
+            await asyncio.to_thread(self._write, *await self._store.read(Queries.head))
+            self._commits_signed = commits
+
+    def _write(self, seq: int, head: str) -> None:
+        with file_lock(self._log):
+            checkpoints.write(self._log.parent, self._private_key, seq, head)

@@ -1,0 +1,71 @@
+"""Questions across runs: who read a record, and what has been written."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from crmguard_server.audit.entry import DECISIONS_A_DAY, ChangeFacts, Entry
+from crmguard_server.audit.filters import Filters
+from crmguard_server.audit.incident import final_changes
+from crmguard_server.audit.library import Library
+
+
+def who_read(
+    library: Library, record_type: str, record_id: str, filters: Filters, limit: int
+) -> tuple[list[dict[str, Any]], int]:
+    """One row for each run and tool that received the record, the latest first; and how many such rows there are."""
+    wanted = int(record_id) if record_id.isascii() and record_id.isdigit() and len(record_id) < 19 else record_id
+    found = [(row, log) for log in library.logs() for row in log.readings(record_type, wanted, filters)]
+    found.sort(key=lambda each: each[0][6], reverse=True)
+    names = ("run_id", "account", "on_behalf_of", "tool", "times", "first", "last")
+    rows = []
+    for (*row, seq), log in found[:limit]:
+        entry = log.entry(seq)
+        fields = entry.proposal["fields"] if entry.proposal else entry.fields
+        rows.append(dict(zip(names, row, strict=True)) | {"fields": fields, "masked_fields": entry.masked_fields})
+    return rows, len(found)
+
+
+def writes(library: Library, filters: Filters) -> dict[str, Any]:
+    """How often each write tool really changed something, and who decides too much."""
+    decisions: Counter[tuple[str, str]] = Counter()
+    proposed: dict[str, set[str]] = {}
+
+    def entries() -> Iterator[Entry]:
+        # An execution is logged under `proposal_execute`, but counts for the tool that proposed it.
+        for log in library.logs():
+            for entry in log.writes(replace(filters, tool=None)):
+                facts = entry.change or entry.proposal
+                if facts and filters.tool in (None, facts["tool"], entry.tool):
+                    if entry.kind == "decision" and entry.outcome == "ok":
+                        decisions[entry.on_behalf_of or "", entry.at[:10]] += 1
+                    if entry.proposal:
+                        proposed.setdefault(entry.proposal["tool"], set()).add(entry.proposal["proposal_id"])
+                    yield entry
+
+    by_tool: dict[str, list[ChangeFacts]] = {}
+    for change in final_changes(entries()).values():
+        by_tool.setdefault(change["tool"], []).append(change)
+    tools = [
+        _summary(tool, by_tool.get(tool, []), len(proposed.get(tool, ()))) for tool in sorted({*by_tool, *proposed})
+    ]
+    tired = [
+        {"person": person, "day": day, "decisions": count}
+        for (person, day), count in sorted(decisions.items())
+        if count > DECISIONS_A_DAY
+    ]
+    return {"since": filters.since, "tools": tools, "approval_fatigue": tired}
+
+
+def _summary(tool: str, changes: list[ChangeFacts], proposals: int) -> dict[str, Any]:
+    made = [change for change in changes if change["result"]]
+    touched = Counter((record["type"], record["id"]) for change in made for record in change["records"])
+    records = [{"type": kind, "id": record_id, "times": times} for (kind, record_id), times in touched.most_common()]
+    return {
+        "tool": tool,
+        "changes": len(made),
+        "in_doubt": len(changes) - len(made),
+        "proposals": proposals,
+        "records": records,
+    }

@@ -1,0 +1,48 @@
+"""The log's tables. Only `body` is stored: every other column is computed from it, so no index can contradict it."""
+
+import sqlite3
+from pathlib import Path
+
+from crmguard_server.home import SetupError
+
+FORMAT = 1
+"""Kept in the file's `user_version`. Each migration raises it."""
+
+
+def _field(path: str, default: str = "''") -> str:
+    return f"coalesce(json_extract(body, '$.{path}'), {default})"
+
+
+_COMPUTED = {
+    **{name: _field(name) for name in ("kind", "at", "run_id", "tool_call_id", "account", "on_behalf_of")},
+    **{name: _field(name) for name in ("outcome", "code", "tool")},
+    **{name: _field(name, "0") for name in ("tool_version", "row_count", "bytes")},
+    "requests": _field("count", "1"),
+    "records": _field("records", _field("proposal.records")),
+    "proposal_id": _field("proposal.proposal_id"),
+    "change_id": _field("change.change_id"),
+}
+
+# A question about a million entries reads one of these narrow indexes, and never the bodies.
+STATEMENTS = [
+    "CREATE TABLE entries (seq INTEGER PRIMARY KEY, body TEXT NOT NULL, hash TEXT NOT NULL, {})".format(
+        ", ".join(f"{name} AS (iif(json_valid(body), {sql}, ''))" for name, sql in _COMPUTED.items())
+    ),
+    "CREATE INDEX entries_in_order ON entries"
+    " (seq, at, run_id, tool_call_id, account, on_behalf_of, tool, outcome, code, records)",
+    "CREATE INDEX entries_by_run ON entries"
+    " (run_id, seq, kind, tool, tool_version, outcome, requests, row_count, bytes)",
+    "CREATE INDEX entries_on_writes ON entries (seq, at, run_id, kind, proposal_id, change_id)"
+    " WHERE proposal_id != '' OR change_id != ''",
+    "CREATE TABLE chain_head (seq INTEGER NOT NULL, hash TEXT NOT NULL)",
+    *(
+        f"CREATE TRIGGER entries_no_{change.lower()} BEFORE {change} ON entries"
+        " BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"
+        for change in ("UPDATE", "DELETE")
+    ),
+]
+
+
+def require_known_format(db: sqlite3.Connection, path: Path) -> None:
+    if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
+        raise SetupError(f"{path} was written by a newer crmguard. Upgrade crmguard to open it.")

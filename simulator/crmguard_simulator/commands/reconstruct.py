@@ -1,0 +1,27 @@
+import click
+
+from crmguard_server.commands.options import home_option, json_option
+from crmguard_server.home import Home
+
+
+@click.command()
+@click.argument("call")
+@json_option
+@home_option
+def reconstruct(call: str, as_json: bool, home: Home) -> None:
+    """Rebuild a call's reply from the CRM's history, and prove it against the logged digest."""
+    import json
+
+    from crmguard_server.audit.library import Library
+    from crmguard_server.plain_text import plain
+    from crmguard_server.terminal import print_json
+    from crmguard_simulator.history import rebuild
+
+    with Library(home.path) as library:
+        log, entry = library.call(call)
+        items = rebuild(entry, Home(log.path.parent), home)
+    if as_json:
+        print_json({"tool_call_id": entry.tool_call_id, "tool": entry.tool, "matches": True, "records": items})
+    else:
+        click.echo(plain(json.dumps(items, indent=2, ensure_ascii=False), lines=True))
+        click.secho(f"✓ This is what {plain(entry.tool)} returned: it matches the logged digest.", fg="green")

@@ -1,0 +1,1 @@
+"""`demo --present`: the demo, one key at a time, for people who have never heard of MCP."""

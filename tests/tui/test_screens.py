@@ -1,0 +1,154 @@
+import shutil
+import uuid
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import anyio
+import pytest
+
+from crmguard_server.audit.library import Library
+from crmguard_tui.app import ReplayApp
+from crmguard_tui.screens import runs as runs_screen
+from crmguard_tui.widgets.meter import Meter
+from tests.support import DEAL, NO_LIMITS, tamper
+
+pytestmark = pytest.mark.anyio
+
+
+@asynccontextmanager
+async def opened(source, *run_ids, size=(80, 24)):
+    with Library(source) as library:
+        async with ReplayApp(library, [library.run(each) for each in run_ids]).run_test(size=size) as pilot:
+            await pilot.pause()
+            yield pilot
+
+
+def text(pilot):
+    return "\n".join(strip.text for strip in pilot.app.screen._compositor.render_strips())
+
+
+async def shows(pilot, *parts):
+    with anyio.move_on_after(20):
+        while not all(part in " ".join(text(pilot).split()) for part in parts):
+            await pilot.pause(0.02)
+        return
+    pytest.fail(f"{parts} never appeared in:\n{text(pilot)}")
+
+
+async def test_runs_can_be_filtered_opened_and_left(demo):
+    home, result = demo
+    async with opened(home) as pilot:
+        await shows(pilot, "summary for rep", "naive", "1 refused", "203")
+        await pilot.press("slash", *"crm_s", "enter")
+        await shows(pilot, "1 run in")
+        await pilot.press("enter")
+        await shows(pilot, f"Replay {result['before']['run_id'][:8]}")
+        await pilot.press("escape", "escape")
+        await shows(pilot, "pipeline for manager")
+        await pilot.press("slash", *"zzz")
+        await shows(pilot, "No run fits")
+
+
+async def test_runs_follow_a_live_stack_and_load_more_near_the_end(new_site, monkeypatch):
+    monkeypatch.setattr(runs_screen, "PAGE", 8)
+    site = new_site(**NO_LIMITS)
+    agent = site.read(scope="crm.deals.read")
+    async with opened(site.home.path) as pilot:
+        await shows(pilot, "This log is empty")
+        for _ in range(12):
+            (agent := replace(agent, run_id=str(uuid.uuid4()))).call("deal_get", deal_id=DEAL)
+        await shows(pilot, "8 runs so far")
+        await pilot.press("enter", "end")
+        agent.call("deal_contacts_list", deal_id=DEAL)
+        await shows(pilot, "STEP-UP", "2/2")
+        replace(site.read(), run_id=agent.run_id).call("deal_contacts_list", deal_id=DEAL)
+        await shows(pilot, "STEPPED UP", "granted the scope")
+        await pilot.press("escape", *["down"] * 4)
+        await shows(pilot, "12 runs in")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 45)])
+@pytest.mark.parametrize(
+    ("run", "signs"),
+    [
+        ("token_expiry", ["✗ TOKEN EXPIRED", "✓ RETRY", "4 records"]),
+        ("protocol_fallback", ["✗ OLDER SERVER", "✓ FALLBACK"]),
+        ("write_after", ["HELD", "APPROVED", "EXECUTED", "rep's approval"]),
+    ],
+)
+async def test_each_turn_of_events_is_named_in_words(demo, run, signs, size):
+    async with opened(demo[0], demo[1][run]["run_id"], size=size) as pilot:
+        await pilot.press("end")
+        await shows(pilot, *signs)
+
+
+async def test_replay_plays_steps_jumps_and_takes_the_mouse(demo):
+    async with opened(demo[0], demo[1]["token_expiry"]["run_id"]) as pilot:
+        await pilot.press("home", "n")
+        await shows(pilot, "paused 1× 4/5", "answered 401", "Account summary", "Person rep")
+        await pilot.press("left")
+        await shows(pilot, "3/5", "deal_id=4821", "Returned deal 4821", "1 record, 5 fields")
+        await pilot.click("Lanes", offset=(5, 1))
+        await shows(pilot, "1/5")
+        await pilot.press("plus", "plus", "space")
+        await shows(pilot, "end 4× 5/5", "Masked body")
+
+
+async def test_before_and_after_plays_both_runs_in_step(demo):
+    home, result = demo
+    async with opened(home, result["before"]["run_id"], result["after"]["run_id"]) as pilot:
+        await pilot.press("home")
+        assert {meter.value for meter in pilot.app.screen.query(Meter)} == {0}
+        await pilot.press("end")
+        before, after = (result[side]["exposure"] for side in ("before", "after"))
+        expected = [203, before["fields"], 5, before["bytes"], 4, after["fields"], 0, after["bytes"]]
+        assert [meter.value for meter in pilot.app.screen.query(Meter)] == expected
+        await shows(pilot, "BEFORE: naive", "AFTER: hardened", "✗ expiry", "✓ expiry", "SENSITIVE FIELDS")
+        await pilot.press("1", "end")
+        await shows(pilot, "crm_search", "200 deals")
+
+
+async def test_two_runs_are_compared_from_the_list(demo):
+    async with opened(demo[0]) as pilot:
+        await pilot.press("c", "down", "c")
+        await shows(pilot, "BEFORE:", "AFTER:")
+
+
+async def test_the_incident_screen_answers_and_shows_the_first_bad_entry(demo, tmp_path):
+    home = shutil.copytree(next((demo[0] / "runs").glob("*hardened")), tmp_path / "copy")
+    for state in (["Intact"], ["BROKEN. Entry 3 was edited", "Entry 3 now says", "Person nobody"]):
+        async with opened(home, demo[1]["write_after"]["run_id"], size=(100, 50)) as pilot:
+            await pilot.press("i")
+            await shows(pilot, "rep approved deal_close", "5. Can it be undone?", *state)
+        tamper(home / "audit.db", "UPDATE entries SET body = json_set(body, '$.on_behalf_of', 'nobody') WHERE seq = 3")
+
+
+async def test_help_the_theme_and_the_palette(demo):
+    async with opened(demo[0]) as pilot:
+        await pilot.press("question_mark")
+        await shows(pilot, "the next refusal")
+        await pilot.press("escape", "t")
+        assert not pilot.app.current_theme.dark
+        await pilot.press("ctrl+p", *"incid")
+        await shows(pilot, "Key: i")
+        await pilot.press("enter")
+        await shows(pilot, "What did it read?")
+
+
+async def test_markup_escapes_and_damage_in_a_log_show_as_text_on_every_screen(demo, tmp_path):
+    home = shutil.copytree(next((demo[0] / "runs").glob("*hardened")), tmp_path / "copy")
+    names = ("account", "tool", "method", "code", "fields[0]", "arguments.x", "records[0].type")
+    hostile = ", ".join(f"'$.{name}', '[/b][ @click=app.quit]\x1b[2J\u202e'" for name in names)
+    tamper(
+        home / "audit.db",
+        f"UPDATE entries SET body = json_set(body, {hostile})",
+        "UPDATE entries SET body = json_set(body, '$.row_count', 'many', '$.records', 7) WHERE seq % 5 = 0",
+    )
+    runs = [demo[1][name]["run_id"] for name in ("after", "write_after")]
+    async with opened(home, *runs, size=(160, 45)) as pilot:
+        seen = ""
+        for key in ("end", "1", "end", "left", "left", "i", "escape", "escape", "2", "end", "escape", "escape"):
+            await pilot.press(key)
+            seen += text(pilot)
+    assert "[/b][ @click=app.quit]\\x1b[2J\\u202e" in seen
+    assert not set(seen) & {"\x1b", "\u202e"}

@@ -1,0 +1,67 @@
+"""Before and after: two runs side by side, played in step."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Footer
+
+from crmguard_server.audit.run import Run
+from crmguard_tui.screens.player import Player
+from crmguard_tui.screens.replay import ReplayScreen
+from crmguard_tui.story import tell
+from crmguard_tui.text import safe
+from crmguard_tui.timeline import Timeline
+from crmguard_tui.widgets.line import Line
+from crmguard_tui.widgets.meter import Meter
+
+LABELS = ("RECORDS", "FIELDS", "SENSITIVE FIELDS", "BYTES")
+
+
+class CompareScreen(Player):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("1", "open(0)", "Replay a side", key_display="1 2"),
+        Binding("2", "open(1)", show=False),
+    ]
+
+    def __init__(self, before: Run, after: Run) -> None:
+        super().__init__(speed=2)
+        self.timelines = Timeline(before), Timeline(after)
+
+    @property
+    def length(self) -> int:
+        return max(map(len, self.timelines))
+
+    def compose(self) -> ComposeResult:
+        totals = [timeline.exposure(len(timeline)) for timeline in self.timelines]
+        missing = [timeline.run.without for timeline in self.timelines]
+        differing = [
+            control
+            for control in dict.fromkeys(missing[0] + missing[1])
+            if (control in missing[0]) != (control in missing[1])
+        ]
+        yield Line(classes="title")
+        with Horizontal():
+            for name, timeline, lacks in zip(("BEFORE", "AFTER"), self.timelines, missing, strict=True):
+                with Vertical(classes="side weakened" if lacks else "side hardened") as side:
+                    side.border_title = safe(f"{name}: {timeline.run.setup}")
+                    for label, values in zip(LABELS, zip(*totals, strict=True), strict=True):
+                        yield Meter(label, max(values))
+                    marks = (f"{'✗' if control in lacks else '✓'}\u00a0{control}" for control in differing)
+                    yield Line(Content("  ".join(marks) or "The same controls on both sides."), classes="controls")
+                    yield Line(classes="now")
+        yield Footer(compact=True)
+
+    def draw(self) -> None:
+        self.query_one(".title", Line).show("What the agent received   ", (self.transport, "not bold"))
+        for side, timeline in zip(self.query(".side"), self.timelines, strict=True):
+            for meter, value in zip(side.query(Meter), timeline.exposure(self.step + 1), strict=True):
+                meter.show(value)
+            step = min(self.step, len(timeline) - 1)
+            story = tell(timeline.entry(step), timeline.previous(step))
+            side.query_one(".now", Line).show(safe(f"{story.label} → {story.badge or story.answer}"))
+
+    def action_open(self, side: int) -> None:
+        self.app.push_screen(ReplayScreen(self.timelines[side].run))

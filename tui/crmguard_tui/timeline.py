@@ -1,0 +1,65 @@
+"""A run as a sequence of steps. It holds a few numbers for each, and reads an entry only when it is on screen."""
+
+from array import array
+from bisect import bisect_right
+from functools import lru_cache
+from heapq import merge
+
+from crmguard_server.audit.entry import Entry
+from crmguard_server.audit.run import Exposure, Run, fields_of
+
+
+class Timeline:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._seqs = array("q")
+        self._rows, self._bytes = array("q", [0]), array("q", [0])
+        """Running totals: item N is the sum of the first N steps."""
+        self._stops = array("q")
+        self._first_rows: dict[str, int] = {}
+        """For each tool, the step at which it first returned rows, and so showed its fields."""
+        self._read = lru_cache(512)(run.log.entry)
+        self._seen = 0
+        self.catch_up()
+
+    def __len__(self) -> int:
+        return len(self._seqs)
+
+    def catch_up(self) -> bool:
+        """Add what a live stack has logged since. Returns whether there was anything."""
+        log, known = self.run.log, len(self)
+        with log.snapshot():
+            after, self._seen = self._seen, log.last_seq()
+            if after == self._seen:
+                return False
+            decisions = [(each.seq, "", each.outcome, 0, 0) for each in log.decisions_on(self.run.id, after)]
+            for step, (seq, tool, outcome, rows, size) in enumerate(
+                merge(log.steps(self.run.id, after), decisions), known
+            ):
+                self._seqs.append(seq)
+                self._rows.append(self._rows[-1] + min(rows, 2**32))
+                self._bytes.append(self._bytes[-1] + min(size, 2**32))
+                if outcome != "ok":
+                    self._stops.append(step)
+                if rows:
+                    self._first_rows.setdefault(tool, step)
+        return len(self) > known
+
+    def entry(self, step: int) -> Entry:
+        return self._read(self._seqs[step])
+
+    def previous(self, step: int) -> Entry | None:
+        return self.entry(step - 1) if step else None
+
+    def exposure(self, steps: int) -> Exposure:
+        """After the first `steps` steps."""
+        steps = min(steps, len(self))
+        fields = fields_of(self.entry(step) for step in self._first_rows.values() if step < steps)
+        return Exposure(self._rows[steps], len(fields), sum(fields.values()), self._bytes[steps])
+
+    def refusals(self, steps: int) -> int:
+        return bisect_right(self._stops, steps - 1)
+
+    def next_refusal(self, step: int) -> int | None:
+        """It wraps round to the first."""
+        return self._stops[bisect_right(self._stops, step) % len(self._stops)] if self._stops else None

@@ -1,0 +1,74 @@
+"""Everything that the log holds of one call."""
+
+from collections.abc import Iterable
+
+from textual.content import Content
+from textual.widget import Widget
+
+from crmguard_server.audit.entry import Entry
+from crmguard_server.audit.run import fields_of
+from crmguard_tui.text import STYLES, lines, safe
+
+IDS_SHOWN = 30
+
+
+class Details(Widget):
+    """It has a fixed size and clips, so that a new step costs a repaint and never a layout."""
+
+    _content = Content()
+
+    def show(self, entry: Entry) -> None:
+        self._content = describe(entry, roomy=self.size.height >= 36)
+        self.refresh()
+
+    def render(self) -> Content:
+        return self._content
+
+
+def describe(entry: Entry, *, roomy: bool) -> Content:
+    sensitive = [name for (_, name), exposed in fields_of([entry]).items() if exposed]
+    stopped = f"{entry.code} at {entry.stopped_at}" if entry.stopped_at else entry.code or ""
+    facts = entry.change or entry.proposal
+    rows = [
+        ("Account", entry.account or "none", ""),
+        ("Person", entry.on_behalf_of or "unknown", ""),
+        ("Arguments", _list(f"{name}={_argument(value)}" for name, value in entry.arguments.items()), ""),
+        ("Stopped", stopped, STYLES.get(entry.outcome, "")),
+        (
+            "Touches",
+            _list(f"{each['type']} {each['id']} v{each['version']}" for each in facts["records"]) if facts else "",
+            "",
+        ),
+        ("Approver", entry.proposal and entry.proposal["approved_by"], ""),
+        ("Returned", _returned(entry, IDS_SHOWN if roomy else 3), ""),
+        ("Masked", _list(entry.masked_fields), STYLES["ok"]),
+        ("Sensitive", _list(sensitive), STYLES["failed"]),
+        ("Fields", _list(facts["fields"] if facts else entry.fields), ""),
+        ("Tool", entry.tool_version and f"{entry.tool} v{entry.tool_version}", ""),
+        ("Protocol", entry.protocol_version, ""),
+        ("At", entry.at and f"{entry.at[11:23]} UTC, {entry.duration_ms:.1f} ms", ""),
+        ("Call", entry.tool_call_id, ""),
+        ("Entry", entry.seq, ""),
+    ]
+    return lines(
+        *(
+            Content.assemble((f"{name} ".ljust(10 * roomy), "$text-primary"), safe(value, style), "\n" * roomy)
+            for name, value, style in rows
+            if value
+        )
+    )
+
+
+def _argument(value: object) -> object:
+    return f"<{value.get('length')} characters>" if isinstance(value, dict) else str(value)[:20]
+
+
+def _returned(entry: Entry, most: int) -> str:
+    if not entry.records:
+        return f"none of {entry.total:,}" if entry.total else ""
+    more = f" +{len(entry.records) - most:,}" if len(entry.records) > most else ""
+    return f"{entry.records[0]['type']} {_list(record['id'] for record in entry.records[:most])}{more}"
+
+
+def _list(values: Iterable[object]) -> str:
+    return ", ".join(map(str, values))
