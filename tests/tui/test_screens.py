@@ -103,7 +103,7 @@ async def test_before_and_after_plays_both_runs_in_step(demo):
         before, after = (result[side]["exposure"] for side in ("before", "after"))
         expected = [203, before["fields"], 5, before["bytes"], 4, after["fields"], 0, after["bytes"]]
         assert [meter.value for meter in pilot.app.screen.query(Meter)] == expected
-        await shows(pilot, "BEFORE: naive", "AFTER: hardened", "✗ expiry", "✓ expiry", "SENSITIVE FIELDS")
+        await shows(pilot, "BEFORE: naive", "AFTER: hardened", "✗expiry", "✓expiry", "SENSITIVE FIELDS")
         await pilot.press("1", "end")
         await shows(pilot, "crm_search", "200 deals")
 

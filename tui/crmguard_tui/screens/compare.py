@@ -49,10 +49,10 @@ class CompareScreen(Player):
                     side.border_title = safe(f"{name}: {timeline.run.setup}")
                     for label, values in zip(LABELS, zip(*totals, strict=True), strict=True):
                         yield Meter(label, max(values))
-                    marks = (f"{'✗' if control in lacks else '✓'}\u00a0{control}" for control in differing)
+                    marks = (f"{'✗' if control in lacks else '✓'}{control}" for control in differing)
                     yield Line(Content("  ".join(marks) or "The same controls on both sides."), classes="controls")
                     yield Line(classes="now")
-        yield Footer(compact=True)
+        yield Footer(compact=True, show_command_palette=False)
 
     def draw(self) -> None:
         self.query_one(".title", Line).show("What the agent received   ", (self.transport, "not bold"))

@@ -40,7 +40,7 @@ class ReplayScreen(Player):
             yield Details()
         yield Line(id="sentence")
         yield Line(id="totals")
-        yield Footer(compact=True)
+        yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
         self.set_interval(1, self._follow)
