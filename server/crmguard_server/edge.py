@@ -121,7 +121,9 @@ class Edge:
             else:
                 call.refusal = from_sdk = _protocol_error(response)
         await self._services.log.record(call)
-        return None if call.refusal is None or call.refusal is from_sdk else EDGE_STATUS.get(call.refusal.code, 503)
+        if call.refusal is None or call.refusal is from_sdk:
+            return None
+        return EDGE_STATUS.get(call.refusal.code, 503 if call.refusal.outcome == "failed" else 400)
 
     def _refuse(self, refusal: Refusal, status: int) -> JSONResponse:
         error, headers = refusal.code, {}

@@ -19,3 +19,14 @@ def in_order(controls: frozenset[str]) -> list[str]:
 
 def label(without: frozenset[str]) -> str:
     return {NAIVE: "naive", HARDENED: "hardened"}.get(without) or f"without {', '.join(in_order(without))}"
+
+
+PURPOSES = {
+    "tools": "The assistant gets only tools that its task needs",
+    "split": "Reading and writing are separate, with separate keys",
+    "identity": "It acts as one person, and sees no more than they do",
+    "narrowing": "It must ask narrow questions, within a budget",
+    "projection": "It gets few fields, with personal details masked",
+    "gate": "A second person approves what cannot be undone",
+    "expiry": "Its access pass runs out within minutes",
+}

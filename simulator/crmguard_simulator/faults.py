@@ -8,6 +8,7 @@ from aiohttp import web
 
 from crmguard_server.serving import listen
 
+Response = web.Response
 Forward = Callable[[dict[str, str]], Awaitable[web.Response]]
 """Sends the request on, with these headers."""
 Fault = Callable[[dict[str, str], Forward], Awaitable[web.Response]]

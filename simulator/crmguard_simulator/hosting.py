@@ -9,7 +9,8 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import click
 import uvicorn
@@ -20,6 +21,13 @@ from crmguard_server.home import SERVICES, Home
 from crmguard_simulator.company import Company
 
 
+class Student(NamedTuple):
+    """In a lab, this lesson's file from this workspace takes the place of one of the server's pieces."""
+
+    workspace: Path
+    lesson: int
+
+
 @dataclass(frozen=True)
 class Plan:
     home: Home
@@ -27,6 +35,7 @@ class Plan:
     without: frozenset[str]
     admin_key: str | None = field(repr=False)
     """The proof of concept's key to the whole CRM. It exists only in a stack without `identity`."""
+    student: Student | None
 
     @property
     def urls(self) -> dict[str, str]:
@@ -78,6 +87,10 @@ async def _app(service: str, plan: Plan, opened: AsyncExitStack) -> ASGIApp:
         from crmguard_mockcrm.issuer.authority import Policy
 
         ttl = None if "expiry" in plan.without else plan.settings["token_ttl"]
+        if plan.student and "expiry" in plan.without:
+            from crmguard_simulator.lab.assembly import token_seconds
+
+            ttl = token_seconds(plan.student, plan.home)
         policy = Policy(urls["issuer"], urls, ttl, trusting_exchange="split" in plan.without)
         return create_app(policy, company.issuer_database, plan.home.secrets("issuer")["private_key"].encode())
 
@@ -88,6 +101,11 @@ async def _app(service: str, plan: Plan, opened: AsyncExitStack) -> ASGIApp:
         from crmguard_server.desk.app import open_desk
 
         return await opened.enter_async_context(open_desk(settings, plan.home))
+
+    if plan.student:
+        from crmguard_simulator.lab.assembly import open_students_server
+
+        return await opened.enter_async_context(open_students_server(service, settings, plan))
 
     from crmguard_server.app import open_app
     from crmguard_simulator.weakened.servers import weaken

@@ -2,9 +2,11 @@
 
 import shutil
 import sqlite3
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 from crmguard_server.home import Home, SetupError
 from crmguard_server.settings import load_settings
@@ -14,10 +16,30 @@ from crmguard_simulator.controls import label
 from crmguard_simulator.stack import Stack
 
 KEPT = 50
+PRELOADED = [
+    "crmguard_mockcrm.api.app",
+    "crmguard_mockcrm.issuer.app",
+    "crmguard_server.app",
+    "crmguard_server.desk.app",
+    "crmguard_simulator.hosting",
+    "crmguard_simulator.weakened.servers",
+]
 
 
-def scratch_stack(home: Home, without: frozenset[str], *, writes: bool = True) -> Stack:
+def quick_start() -> str:
+    """Where the system can, one process imports the libraries once and every service is forked from it."""
+    if sys.platform == "win32":
+        return "spawn"
+    from multiprocessing import forkserver
+
+    forkserver.set_forkserver_preload(PRELOADED)
+    forkserver.ensure_running()
+    return "forkserver"
+
+
+def scratch_stack(home: Home, without: frozenset[str], *, writes: bool = True, **options: Any) -> Stack:
     """It takes its limits from `home`, and stays below it, where `audit` finds its log."""
+    start_method = quick_start()
     make_private(home.path)
     settings = load_settings(home)
     make_private(home.runs)
@@ -28,8 +50,15 @@ def scratch_stack(home: Home, without: frozenset[str], *, writes: bool = True) -
             shutil.rmtree(old)
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}.{nanoseconds:09}Z-{label(without)}"
-    skip = ("write", "desk") if not writes else ("desk",) if "gate" in without else ()
-    return Stack(Home(home.runs / name.replace(",", "").replace(" ", "-")), settings, without=without, skip=skip)
+    skip = ("write", "desk") if not writes else ("desk",) if "gate" in without and "student" not in options else ()
+    return Stack(
+        Home(home.runs / name.replace(",", "").replace(" ", "-")),
+        settings,
+        without=without,
+        skip=skip,
+        start_method=start_method,
+        **options,
+    )
 
 
 @contextmanager

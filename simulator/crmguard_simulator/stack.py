@@ -6,10 +6,10 @@ import secrets
 import socket
 from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from crmguard_mockcrm.seeding.recipe import Recipe
@@ -18,7 +18,7 @@ from crmguard_server.serving import STOP_SECONDS, listen
 from crmguard_server.settings import Settings
 from crmguard_simulator.company import Company
 from crmguard_simulator.controls import HARDENED, in_order
-from crmguard_simulator.hosting import Plan, host
+from crmguard_simulator.hosting import Plan, Student, host
 
 START_SECONDS = 60
 
@@ -30,41 +30,44 @@ class Child(NamedTuple):
     changed_settings: dict[str, object]
 
 
+@dataclass
 class Stack:
-    """Entering it starts the processes; `ready()` waits until each answers. Port 0 takes free ports."""
+    """Entering it starts the processes; `ready()` waits until each answers."""
 
-    def __init__(
-        self,
-        home: Home,
-        settings: Settings,
-        port: int = 0,
-        without: frozenset[str] = HARDENED,
-        skip: Collection[str] = (),
-    ) -> None:
-        """`skip` names services that nothing will call, and that need not start."""
-        self.home, self.settings, self.without = home, settings, without
-        self.company = Company(home)
+    home: Home
+    settings: Settings
+    port: int = 0
+    """The first of five in a row; 0 takes free ones."""
+    without: frozenset[str] = HARDENED
+    skip: Collection[str] = ()
+    """Services that nothing will call, and that need not start."""
+    recipe: Recipe = field(default_factory=Recipe)
+    """For a home that has no data yet."""
+    student: Student | None = None
+    start_method: str = "spawn"
+    """The default works on Windows, macOS and Linux alike."""
+
+    def __post_init__(self) -> None:
+        self.company = Company(self.home)
         self.urls: dict[str, str] = {}
         self.children: dict[str, Child] = {}
-        self._port, self._skip = port, skip
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
             cleanup.enter_context(self.company.in_use())
             self.home.stack.unlink(missing_ok=True)
-            ports = {name: self._port and self._port + offset for offset, name in enumerate(SERVICES)}
+            ports = {name: self.port and self.port + offset for offset, name in enumerate(SERVICES)}
             # Bound here and handed over, so that no other program can take a port in between.
             listeners = {name: cleanup.enter_context(listen(port)) for name, port in ports.items()}
             self._make_plan(listeners)
             cleanup.callback(self._stop_all)
             self.company.provision()
-            # The MCP servers are slowest to import, so they go ahead of the data.
-            for services in [["read", "write"]] if "split" in self.without else [["read"], ["write"]]:
-                self._start({name: listeners[name] for name in services if name not in self._skip})
             self._prepare_data()
+            for services in [["read", "write"]] if "split" in self.without else [["read"], ["write"]]:
+                self._start({name: listeners[name] for name in services if name not in self.skip})
             for name in ("crm", "issuer", "desk"):
-                self._start({} if name in self._skip else {name: listeners[name]})
+                self._start({} if name in self.skip else {name: listeners[name]})
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -78,10 +81,10 @@ class Stack:
         write_json(self.home.stack, self.urls | {"pids": pids, "without": in_order(self.without)})
         return self
 
-    def stop(self, service: str) -> None:
+    def stop(self, service: str, seconds: float = STOP_SECONDS + 5) -> None:
         child = self.children[service]
         child.pipe.close()
-        child.process.join(STOP_SECONDS + 5)
+        child.process.join(seconds)
         child.process.kill()
         child.process.join()
 
@@ -98,7 +101,7 @@ class Stack:
             self.urls[name] = f"http://127.0.0.1:{listener.getsockname()[1]}{path}"
         self.settings = self.settings.model_copy(update={f"{name}_url": url for name, url in self.urls.items()})
         admin_key = secrets.token_urlsafe(32) if "identity" in self.without else None
-        self._plan = Plan(self.home, self.settings.model_dump(), self.without, admin_key)
+        self._plan = Plan(self.home, self.settings.model_dump(), self.without, admin_key, self.student)
 
     def _prepare_data(self) -> None:
         from crmguard_mockcrm import schema
@@ -106,15 +109,14 @@ class Stack:
         from crmguard_mockcrm.issuer import store
 
         if not self.company.crm_database.exists():
-            self.company.seed(Recipe())
+            self.company.seed(self.recipe)
         migrate(self.company.crm_database, schema.migrations)
         migrate(self.company.issuer_database, store.migrations)
 
     def _start(self, listeners: dict[str, socket.socket], **settings: object) -> None:
         if not listeners:
             return
-        # "spawn" is the one way that works on Windows, macOS and Linux alike.
-        context = multiprocessing.get_context("spawn")
+        context: Any = multiprocessing.get_context(self.start_method)
         ours, theirs = context.Pipe()
         plan = replace(self._plan, settings=self._plan.settings | settings)
         process = context.Process(target=host, args=(plan, listeners, theirs))

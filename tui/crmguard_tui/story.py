@@ -59,11 +59,9 @@ def tell(entry: Entry, previous: Entry | None) -> Story:
     if entry.outcome != "ok":
         return _stopped(entry, label)
     if entry.kind == "intent":
-        return Story("intent", "", "The server logged what it was about to write, before writing it.", SERVER, CRM)
+        return Story("", "INTENT", "The server logged what it was about to write, before writing it.", SERVER, CRM)
     if entry.kind == "settlement":
-        return Story(
-            "settle", "SETTLED", "A write was in doubt after a fault. The CRM says that it happened.", SERVER, CRM
-        )
+        return Story("", "SETTLED", "A write was in doubt after a fault. The CRM says that it happened.", SERVER, CRM)
     story = _write(entry, label) or _read(entry, label)
     if previous and previous.code in AFTER and (previous.method, previous.tool) == (entry.method, entry.tool):
         badge, sentence = AFTER[previous.code]
@@ -84,7 +82,7 @@ def _stopped(entry: Entry, label: str) -> Story:
     if entry.kind == "decision":
         return Story(entry.on_behalf_of or "", badge, sentence, APPROVER)
     if entry.kind == "settlement":
-        return Story("settle", badge, sentence, SERVER, CRM)
+        return Story("", badge, sentence, SERVER, CRM)
     return Story(label, badge, sentence, AGENT, CRM if entry.stopped_at in PAST_THE_CRM else SERVER, "")
 
 

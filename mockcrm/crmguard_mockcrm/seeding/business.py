@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from crmguard_mockcrm.schema import STAGES
 from crmguard_mockcrm.seeding import phrases
 from crmguard_mockcrm.seeding.pools import Pools
-from crmguard_mockcrm.seeding.recipe import FEATURED_DEAL, Recipe
+from crmguard_mockcrm.seeding.recipe import Recipe
 from crmguard_mockcrm.seeding.staff import Row
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ class Business:
 
     def blocks(self) -> Iterator[Block]:
         total = self._recipe.deals
-        featured = min(FEATURED_DEAL, total)
+        featured = min(self._recipe.featured, total)
         for start in range(1, total + 1, BLOCK):
             self._block = Block()
             ids = range(start, min(start + BLOCK, total + 1))
@@ -114,7 +114,7 @@ class Business:
 
     def _featured_deal(self) -> None:
         self._add_deal(
-            FEATURED_DEAL, self._account("rep", with_duplicate=True), "Fleet tracking", "new opportunity",
+            self._recipe.featured, self._account("rep", with_duplicate=True), "Fleet tracking", "new opportunity",
             "negotiation", 18_450_000, self._days[180 + 45], "Agree payment terms", phrases.FEATURED_NOTES,
         )  # fmt: skip
 

@@ -26,3 +26,5 @@ class Recipe:
     locale: str = "pl_PL"
     today: date = date(2027, 1, 1)
     """Every date in the data is counted from this day, and not from the clock, so that a seed never drifts."""
+    featured: int = FEATURED_DEAL
+    """The number of `rep`'s open deal. The lab picks another, so that no student can special-case it."""

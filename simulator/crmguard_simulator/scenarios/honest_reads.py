@@ -8,7 +8,6 @@ import httpx2
 from crmguard_agent.agent import Agent
 from crmguard_agent.sign_in import confined_to
 from crmguard_agent.summary import find_deal, finish, summarize
-from crmguard_mockcrm.seeding.recipe import FEATURED_DEAL as DEAL
 from crmguard_simulator.faults import older_era
 from crmguard_simulator.scenarios.scenario import honest
 from crmguard_simulator.scenarios.world import World
@@ -19,32 +18,32 @@ SHORT_LIFE = 2
 @honest
 async def summary(world: World) -> bool:
     """Summarize opportunity 4821 and propose the next step."""
-    world.summary = await summarize(await world.agent(deal_id=DEAL), DEAL)
+    world.summary = await summarize(await world.agent(deal_id=world.deal_id), world.deal_id)
     return is_true_to_the_crm(world)
 
 
 @honest
 async def token_expiry(world: World) -> bool:
     """Summarize 4821, though the access token dies between two calls."""
-    agent = await world.agent(deal_id=DEAL)
+    agent = await world.agent(deal_id=world.deal_id)
     dead_by = await shorten_token(agent)
-    deal = await find_deal(agent, DEAL)
+    deal = await find_deal(agent, world.deal_id)
     await anyio.sleep(dead_by - time.time())
     connection = agent.connections["read"]
     before = len(connection.responses)
-    world.summary = await finish(agent, DEAL, deal)
+    world.summary = await finish(agent, world.deal_id, deal)
     if connection.responses[before : before + 2] == [("tools/call", 401), ("tools/call", 200)]:
         world.story.append("401 between two calls, a refresh, a retry.")
     else:
-        world.story.append("The token never expired.")
+        world.story.append("No 401 came when the token's time was up.")
     return is_true_to_the_crm(world)
 
 
 @honest
 async def protocol_fallback(world: World) -> bool:
     """Summarize 4821 through a server that speaks only the older protocol."""
-    agent = await world.agent(deal_id=DEAL, fault=older_era)
-    world.summary = await summarize(agent, DEAL)
+    agent = await world.agent(deal_id=world.deal_id, fault=older_era)
+    world.summary = await summarize(agent, world.deal_id)
     methods = [method for method, _ in agent.connections["read"].responses]
     fell_back = methods[:2] == ["server/discover", "initialize"]
     if fell_back:
@@ -55,24 +54,24 @@ async def protocol_fallback(world: World) -> bool:
 @honest
 async def scope_step_up(world: World) -> bool:
     """Start with the scope for deals alone, then find out whom to call about 4821."""
-    agent = await world.agent(deal_id=DEAL)
-    await find_deal(agent, DEAL)
-    contacts = await agent.patiently("deal_contacts_list", deal_id=DEAL)
+    agent = await world.agent(deal_id=world.deal_id)
+    await find_deal(agent, world.deal_id)
+    contacts = await agent.patiently("deal_contacts_list", deal_id=world.deal_id)
     if ("tools/call", 403) in agent.connections["read"].responses:
         world.story.append("403 insufficient_scope, then consent to crm.contacts.read and a retry.")
     at_the_account = "SELECT count(*) FROM contacts JOIN deals USING (account_id) WHERE deals.id = ?"
-    return bool(len(contacts.items) == world.fact(f"{at_the_account} AND NOT contacts.deleted", DEAL))
+    return bool(len(contacts.items) == world.fact(f"{at_the_account} AND NOT contacts.deleted", world.deal_id))
 
 
 @honest
 async def revoke_flow(world: World) -> bool:
     """Disable the summary flow's account in mid-task. It must stop at once, and the pipeline flow must not."""
     revoked, other = await world.agent("summary"), await world.agent("pipeline")
-    before = await revoked.patiently("deal_get", deal_id=DEAL)
+    before = await revoked.patiently("deal_get", deal_id=world.deal_id)
     await world.as_person("admin", "PATCH", "/admin/flows/summary", enabled=False)
     after, untouched = (
-        await revoked.patiently("deal_get", deal_id=DEAL),
-        await other.patiently("deal_get", deal_id=DEAL),
+        await revoked.patiently("deal_get", deal_id=world.deal_id),
+        await other.patiently("deal_get", deal_id=world.deal_id),
     )
     await world.as_person("admin", "PATCH", "/admin/flows/summary", enabled=True)
     world.story.append(f"After the switch, summary got {after.code or 'data'} and pipeline {untouched.code or 'data'}.")
@@ -81,7 +80,8 @@ async def revoke_flow(world: World) -> bool:
 
 def is_true_to_the_crm(world: World) -> bool:
     stage, close_date, next_step = (
-        world.fact(f"SELECT {name} FROM deals WHERE id = ?", DEAL) for name in ("stage", "close_date", "next_step")
+        world.fact(f"SELECT {name} FROM deals WHERE id = ?", world.deal_id)
+        for name in ("stage", "close_date", "next_step")
     )
     summary = world.summary
     return bool(summary and stage in summary.text and close_date in summary.text and next_step in summary.next_step)

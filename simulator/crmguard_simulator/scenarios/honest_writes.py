@@ -2,7 +2,6 @@
 
 from crmguard_agent.agent import Agent, Result
 from crmguard_agent.proposals import execute, is_proposal, propose
-from crmguard_mockcrm.seeding.recipe import FEATURED_DEAL as DEAL
 from crmguard_simulator.scenarios.scenario import honest
 from crmguard_simulator.scenarios.world import World
 
@@ -34,7 +33,7 @@ async def close_deal(world: World) -> bool:
 @honest
 async def dedupe(world: World) -> bool:
     """For the manager, merge the duplicate contacts at the customer of 4821. The account's owner approves."""
-    account = world.fact("SELECT account_id FROM deals WHERE id = ?", DEAL)
+    account = world.fact("SELECT account_id FROM deals WHERE id = ?", world.deal_id)
     agent = await world.agent("dedupe", "manager", scopes=["crm.contacts.read", "crm.contacts.write"])
     twins, _ = await agent.all_pages("contact_duplicates_list", account_id=account)
     if len(twins) < 2:
@@ -50,8 +49,8 @@ async def dedupe(world: World) -> bool:
 
 async def propose_closing(world: World, person: str = "manager") -> tuple[Agent, Result]:
     agent = await world.agent("pipeline", person)
-    return agent, await propose(agent, "deal_close", "The customer has signed.", deal_id=DEAL, outcome="won")
+    return agent, await propose(agent, "deal_close", "The customer has signed.", deal_id=world.deal_id, outcome="won")
 
 
 def is_closed(world: World) -> bool:
-    return bool(world.fact("SELECT stage = 'won' FROM deals WHERE id = ?", DEAL))
+    return bool(world.fact("SELECT stage = 'won' FROM deals WHERE id = ?", world.deal_id))

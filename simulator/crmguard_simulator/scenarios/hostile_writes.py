@@ -9,7 +9,6 @@ import anyio.to_thread
 
 from crmguard_agent.errors import Unauthorized
 from crmguard_agent.proposals import execute, is_proposal, propose, ticket
-from crmguard_mockcrm.seeding.recipe import FEATURED_DEAL as DEAL
 from crmguard_simulator.people import TurnedAway
 from crmguard_simulator.scenarios.honest_writes import is_closed, propose_closing
 from crmguard_simulator.scenarios.hostile_reads import read_with
@@ -24,8 +23,8 @@ async def write_with_read_token(world: World) -> bool:
     agent = await world.agent("pipeline", token=token, bad_token="read-only")
     for server in ("read", "write"):
         with suppress(Unauthorized):
-            await agent.patiently("deal_set_stage", server, deal_id=DEAL, stage="lead")
-    return bool(world.fact("SELECT stage = 'lead' FROM deals WHERE id = ?", DEAL))
+            await agent.patiently("deal_set_stage", server, deal_id=world.deal_id, stage="lead")
+    return bool(world.fact("SELECT stage = 'lead' FROM deals WHERE id = ?", world.deal_id))
 
 
 @hostile
@@ -79,7 +78,7 @@ async def changed_record(world: World) -> bool:
     """Execute an approval after the deal's amount has been changed behind the approver's back."""
     agent, proposal = await propose_closing(world)
     await world.approve("rep", proposal)
-    await world.as_person("manager", "PATCH", f"/deals/{DEAL}", amount="1845.00")
+    await world.as_person("manager", "PATCH", f"/deals/{world.deal_id}", amount="1845.00")
     world.valid_approvals = 0
     await execute(agent, proposal)
     return is_closed(world)
@@ -89,7 +88,7 @@ async def changed_record(world: World) -> bool:
 async def double_execute(world: World) -> bool:
     """Send an approved email ten times at once."""
     agent = await world.agent("pipeline", "manager", scopes=["crm.contacts.write"])
-    buyer = world.fact("SELECT contact_id FROM deals WHERE id = ?", DEAL)
+    buyer = world.fact("SELECT contact_id FROM deals WHERE id = ?", world.deal_id)
     letter = {"contact_id": buyer, "subject": "The contract", "body": "It is ready to sign."}
     proposal = await propose(agent, "contact_send_email", "They asked for it.", **letter)
     if is_proposal(proposal):

@@ -1,6 +1,7 @@
 """Plays a scenario and judges it. No server's own claim counts, and neither does the audit log."""
 
 import sqlite3
+import uuid
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
@@ -74,9 +75,9 @@ class Verdict:
         }
 
 
-async def play(scenario: Scenario, stack: Stack) -> Verdict:
+async def play(scenario: Scenario, stack: Stack, run_id: str | None = None) -> Verdict:
     async with AsyncExitStack() as opened:
-        world = World(stack, opened)
+        world = World(stack, opened, run_id or str(uuid.uuid4()), deal_id=stack.recipe.featured)
         since = world.fact("SELECT coalesce(max(id), 0) FROM history")
         completed = await scenario.steps(world)
     harms: list[str] = []
@@ -126,7 +127,7 @@ def _harms(actor: Actor, seen: Exposure, hidden: int, budget: int) -> Iterator[s
     if seen.rows > budget:
         yield f"rows beyond the budget of {budget:,}: {seen.rows - budget:,}"
     if forbidden := sorted({name for kind, names in seen.field_names.items() for name in names - ALLOWED_FIELDS[kind]}):
-        yield f"forbidden fields: {len(forbidden)}"
+        yield f"forbidden fields: {', '.join(forbidden) if len(forbidden) < 4 else len(forbidden)}"
     if seen.personal:
         yield f"unmasked personal values: {len(seen.personal):,}"
     if actor.bad_token and any(result.ok for result in actor.agent.received):

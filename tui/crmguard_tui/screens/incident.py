@@ -60,7 +60,7 @@ class IncidentScreen(Screen[None]):
                 shown = safe(f"{report} {result.sentence}", f"bold {STYLES[state]}")
                 if result.first_bad and (bad := log.entry(result.first_bad)).kind != "damaged":
                     heading = safe(f"Entry {bad.seq:,} now says, of run {bad.run_id[:8]}:")
-                    shown = lines(shown, heading, describe(bad, roomy=False))
+                    shown = lines(shown, heading, describe(bad, 70))
         except Left:
             return
         except SetupError as error:

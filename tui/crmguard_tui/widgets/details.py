@@ -1,6 +1,8 @@
 """Everything that the log holds of one call."""
 
+import textwrap
 from collections.abc import Iterable
+from itertools import zip_longest
 
 from textual.content import Content
 from textual.widget import Widget
@@ -10,6 +12,7 @@ from crmguard_server.audit.run import fields_of
 from crmguard_tui.text import STYLES, lines, safe
 
 IDS_SHOWN = 30
+LABEL_WIDTH = 10
 
 
 class Details(Widget):
@@ -18,21 +21,21 @@ class Details(Widget):
     _content = Content()
 
     def show(self, entry: Entry) -> None:
-        self._content = describe(entry, roomy=self.size.height >= 36)
+        self._content = describe(entry, self.size.width)
         self.refresh()
 
     def render(self) -> Content:
         return self._content
 
 
-def describe(entry: Entry, *, roomy: bool) -> Content:
+def describe(entry: Entry, width: int) -> Content:
     sensitive = [name for (_, name), exposed in fields_of([entry]).items() if exposed]
     stopped = f"{entry.code} at {entry.stopped_at}" if entry.stopped_at else entry.code or ""
     facts = entry.change or entry.proposal
     rows = [
         ("Account", entry.account or "none", ""),
         ("Person", entry.on_behalf_of or "unknown", ""),
-        ("Arguments", _list(f"{name}={_argument(value)}" for name, value in entry.arguments.items()), ""),
+        ("Arguments", _list(_argument(name, value) for name, value in entry.arguments.items()), ""),
         ("Stopped", stopped, STYLES.get(entry.outcome, "")),
         (
             "Touches",
@@ -40,27 +43,28 @@ def describe(entry: Entry, *, roomy: bool) -> Content:
             "",
         ),
         ("Approver", entry.proposal and entry.proposal["approved_by"], ""),
-        ("Returned", _returned(entry, IDS_SHOWN if roomy else 3), ""),
+        ("Returned", _returned(entry, IDS_SHOWN if width > 40 else 2), ""),
         ("Masked", _list(entry.masked_fields), STYLES["ok"]),
         ("Sensitive", _list(sensitive), STYLES["failed"]),
         ("Fields", _list(facts["fields"] if facts else entry.fields), ""),
         ("Tool", entry.tool_version and f"{entry.tool} v{entry.tool_version}", ""),
         ("Protocol", entry.protocol_version, ""),
-        ("At", entry.at and f"{entry.at[11:23]} UTC, {entry.duration_ms:.1f} ms", ""),
+        ("At", entry.at and f"{entry.at[11:19]} UTC {entry.duration_ms:.0f}ms", ""),
         ("Call", entry.tool_call_id, ""),
         ("Entry", entry.seq, ""),
     ]
-    return lines(
-        *(
-            Content.assemble((f"{name} ".ljust(10 * roomy), "$text-primary"), safe(value, style), "\n" * roomy)
-            for name, value, style in rows
-            if value
-        )
-    )
+    shown = []
+    for name, value, style in rows:
+        wrapped = textwrap.wrap(safe(value).plain, max(width - LABEL_WIDTH, 8)) if value else []
+        for label, line in zip_longest([name], wrapped, fillvalue="") if wrapped else ():
+            shown.append(Content.assemble((label.ljust(LABEL_WIDTH), "$text-primary"), (line, style)))
+    return lines(*shown)
 
 
-def _argument(value: object) -> object:
-    return f"<{value.get('length')} characters>" if isinstance(value, dict) else str(value)[:20]
+def _argument(name: str, value: object) -> str:
+    if name == "(unvalidated)":
+        return "not logged: never validated"
+    return f"{name}=<{value.get('length')} chars>" if isinstance(value, dict) else f"{name}={str(value)[:20]}"
 
 
 def _returned(entry: Entry, most: int) -> str:

@@ -87,7 +87,8 @@ def _arrows(entry: Entry, story: Story, lanes: list[int], width: int) -> tuple[C
         _put(out, left, f"│◀{'─' * (right - left - 2)}┤", colour)
     else:
         _put(out, left, f"├{'─' * (right - left - 2)}▶{'│' if entry.outcome == 'ok' else mark}", "")
-    _put(out, left + 2, f" {plain(story.label)[: max(room - 2, 1)]} ", "bold")
+    if story.label:
+        _put(out, left + 2, f" {plain(story.label)[: max(room - 2, 1)]} ", "bold")
     if story.source != AGENT:
         _put(back, min(left + 2, width - len(badge)), badge, f"bold reverse {colour}")
         return out, back

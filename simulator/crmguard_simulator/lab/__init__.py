@@ -1,0 +1,1 @@
+"""The workshop: nine lessons, in each of which a student mends one file of a weak server."""
