@@ -2,8 +2,10 @@
 
 import html
 import re
+import ssl
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -33,7 +35,13 @@ def confined_to(urls: Collection[str]) -> dict[str, Any]:
         if urlsplit(str(request.url))[:2] not in origins:
             raise AgentError(f"Refusing to contact {request.url.netloc.decode()!r}, which the agent was not given.")
 
-    return {"event_hooks": {"request": [check]}, "timeout": TIMEOUT_SECONDS, "trust_env": False}
+    return {"event_hooks": {"request": [check]}, "timeout": TIMEOUT_SECONDS, "trust_env": False, "verify": _tls()}
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Loading the system's certificates for each new client would be a third of the agent's time."""
+    return httpx2.create_ssl_context()
 
 
 async def walk_pages(login: Login, authorization_url: str) -> str:

@@ -9,22 +9,30 @@ from crmguard_server.audit.entry import DECISIONS_A_DAY, ChangeFacts, Entry
 from crmguard_server.audit.filters import Filters
 from crmguard_server.audit.incident import final_changes
 from crmguard_server.audit.library import Library
+from crmguard_server.audit.reader import Log, Reading
 
 
-def who_read(
-    library: Library, record_type: str, record_id: str, filters: Filters, limit: int
-) -> tuple[list[dict[str, Any]], int]:
-    """One row for each run and tool that received the record, the latest first; and how many such rows there are."""
+def who_read(library: Library, record_type: str, record_id: str, filters: Filters, limit: int) -> list[dict[str, Any]]:
+    """One row for each run and tool that received the record, the latest first."""
     wanted = int(record_id) if record_id.isascii() and record_id.isdigit() and len(record_id) < 19 else record_id
-    found = [(row, log) for log in library.logs() for row in log.readings(record_type, wanted, filters)]
-    found.sort(key=lambda each: each[0][6], reverse=True)
-    names = ("run_id", "account", "on_behalf_of", "tool", "times", "first", "last")
-    rows = []
-    for (*row, seq), log in found[:limit]:
-        entry = log.entry(seq)
-        fields = entry.proposal["fields"] if entry.proposal else entry.fields
-        rows.append(dict(zip(names, row, strict=True)) | {"fields": fields, "masked_fields": entry.masked_fields})
-    return rows, len(found)
+    found = [row for log in library.logs() for row in _readers(log, log.readings(record_type, wanted, filters), limit)]
+    return sorted(found, key=lambda row: str(row["last"]), reverse=True)[:limit]
+
+
+def _readers(log: Log, readings: Iterator[Reading], limit: int) -> list[dict[str, Any]]:
+    rows: dict[tuple[str, str], dict[str, Any]] = {}
+    earliest = log.last_seq()
+    for seq, at, run_id, account, person, tool in readings:
+        if (run_id, tool) not in rows and len(rows) < limit:
+            entry, earliest = log.entry(seq), min(earliest, log.span(run_id)[0])
+            fields = entry.proposal["fields"] if entry.proposal else entry.fields
+            who = {"run_id": run_id, "account": account, "on_behalf_of": person, "tool": tool}
+            rows[run_id, tool] = who | {"fields": fields, "masked_fields": entry.masked_fields, "times": 0, "last": at}
+        if row := rows.get((run_id, tool)):
+            row["times"], row["first"] = row["times"] + 1, at
+        elif seq < earliest:
+            break  # every run that will be shown has been counted whole
+    return list(rows.values())
 
 
 def writes(library: Library, filters: Filters) -> dict[str, Any]:

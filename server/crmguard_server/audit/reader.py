@@ -1,8 +1,11 @@
 """Reads one log, and never writes to it. All of the readers' SQL is here."""
 
+import json
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +19,17 @@ from crmguard_server.home import SetupError
 _IN_ORDER = "entries INDEXED BY entries_in_order"
 _OF_RUN = "entries INDEXED BY entries_by_run WHERE run_id = ?"
 _ON_WRITES = "entries INDEXED BY entries_on_writes WHERE (proposal_id != '' OR change_id != '')"
+_RECEIVED = "records != '' AND outcome = 'ok' AND tool NOT IN ('', 'proposal_execute')"
+_RECORD = re.compile(r""" ([^ ]+) ([0-9]{1,18}|"[^"]*")@""")
+
+
+class Reading(NamedTuple):
+    seq: int
+    at: str
+    run_id: str
+    account: str
+    on_behalf_of: str
+    tool: str
 
 
 class Tally(NamedTuple):
@@ -73,15 +87,14 @@ class Log:
         where, values = filters.sql()
         return self._entries(f"{_IN_ORDER} WHERE {where} ORDER BY seq", values)
 
-    def readings(self, record_type: str, record_id: int | str, filters: Filters) -> Iterator[tuple[Any, ...]]:
-        """For each run and tool that got this record: its identity, how often, first and last, and one such entry."""
+    def readings(self, record_type: str, record_id: int | str, filters: Filters) -> Iterator[Reading]:
+        """Each time that the record was received, the latest first."""
         where, values = filters.sql()
-        quoted = record_id if isinstance(record_id, int) else f'"{record_id}"'
-        return self._rows(
-            f"SELECT run_id, account, on_behalf_of, tool, count(*), min(at), max(at), max(seq) FROM {_IN_ORDER}"
-            f" WHERE instr(records, ?) AND outcome = 'ok' AND tool NOT IN ('', 'proposal_execute') AND {where}"
-            " GROUP BY 1, 2, 3, 4",
-            [f'{{"type":"{record_type}","id":{quoted},', *values],
+        sql = (
+            f"SELECT {', '.join(Reading._fields)} FROM {_IN_ORDER} WHERE instr(records, ?) AND {_RECEIVED} AND {where}"
+        )
+        return map(
+            Reading._make, self._rows(f"{sql} ORDER BY seq DESC", [f" {record_type} {json.dumps(record_id)}@", *values])
         )
 
     def writes(self, filters: Filters) -> Iterator[Entry]:
@@ -97,10 +110,10 @@ class Log:
         return [run_id for (run_id,) in found if run_id]
 
     def runs_starting_with(self, prefix: str) -> list[str]:
-        found = self._all(
-            "SELECT DISTINCT run_id FROM entries WHERE run_id >= ? AND run_id < ? LIMIT 2", _range(prefix)
-        )
-        return [run_id for (run_id,) in found]
+        """The first and the last such id."""
+        source = "(run_id) FROM entries WHERE run_id >= ? AND run_id < ?"
+        found = self._all(f"SELECT min{source} UNION SELECT max{source}", _range(prefix) * 2)
+        return [run_id for (run_id,) in found if run_id]
 
     def calls_starting_with(self, prefix: str) -> list[int]:
         """The last entry of each such call."""
@@ -127,13 +140,12 @@ class Log:
 
     def records_of(self, run_id: str) -> list[tuple[str, int | str]]:
         """Each record that the run received, once."""
-        first, last = self.span(run_id)
-        sql = (
-            "SELECT DISTINCT json_extract(value, '$.type'), json_extract(value, '$.id') FROM"
-            f" (SELECT DISTINCT records FROM {_IN_ORDER} WHERE seq BETWEEN ? AND ? AND run_id = ? AND records LIKE '[%'"
-            " AND outcome = 'ok' AND tool != ''), json_each(records) WHERE type = 'object'"
-        )
-        return self._all(sql, [first, last, run_id])
+        sql = f"SELECT records FROM {_IN_ORDER} WHERE seq BETWEEN ? AND ? AND run_id = ? AND {_RECEIVED}"
+        found: dict[tuple[str, str], None] = {}
+        rows = self._rows(sql, [*self.span(run_id), run_id])
+        while batch := "".join(str(records) for (records,) in islice(rows, 5_000)):
+            found.update(dict.fromkeys(_RECORD.findall(batch)))
+        return [(kind, each[1:-1] if each[0] == '"' else int(each)) for kind, each in found]
 
     def decisions_on(self, run_id: str, after: int = 0) -> Iterator[Entry]:
         """They are made at the desk, in the approver's own run, and join this one by its proposals."""

@@ -113,9 +113,9 @@ def who_read(library: "Library", record_type: str, record_id: str, filters: Filt
     from crmguard_server.audit import questions
     from crmguard_server.commands import audit_text
 
-    readings, total = questions.who_read(library, record_type, record_id, filters, limit)
-    audit_text.more(limit, total > limit)
-    audit_text.emit(as_json, readings, lambda: audit_text.readings(readings))
+    found = questions.who_read(library, record_type, record_id, filters, limit + 1)
+    audit_text.more(limit, len(found) > limit)
+    audit_text.emit(as_json, found[:limit], lambda: audit_text.readings(found[:limit]))
 
 
 @audit.command()
