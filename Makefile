@@ -9,8 +9,8 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "not system"
 
-# The tests that need Chromium, git and a package index.
-test-system: .venv/installed
+# The tests that need Chromium, git, Node 22 or later, and a package index.
+test-system: .venv/installed .tools/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m system
 
 test-all: test test-system
@@ -27,6 +27,14 @@ speed: .venv/installed
 
 pictures: .venv/installed
 	$(BIN)/python docs/make_pictures.py
+
+# Clients and servers that others wrote, for the tests to agree with.
+.tools/installed: tests/interop/package.json
+	mkdir -p .tools && cp tests/interop/package.json .tools/
+	npm install --silent --no-package-lock --ignore-scripts --prefix .tools
+	$(PYTHON) -m venv .tools/mcp1 && .tools/mcp1/bin/pip install --quiet 'mcp==1.30.0'
+	$(PYTHON) -m venv .tools/fastmcp && .tools/fastmcp/bin/pip install --quiet 'fastmcp==4.2.12'
+	@touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "crmguard needs Python 3.11 or later. Try: make PYTHON=python3.11")'

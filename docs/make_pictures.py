@@ -40,7 +40,7 @@ async def main(home: Home) -> None:
         slides = await prepare(demo)
     with Library(home.path) as library:
         before, after, expiry = (library.run(each.run_id) for each in (demo.before, demo.after, demo.token_expiry))
-        await photograph("before-and-after", ReplayApp(library, [before, after]), (130, 34), "end")
+        await photograph("before-and-after", ReplayApp(library, [before, after]), (140, 36), "end")
         await photograph("replay", ReplayApp(library, [expiry]), (100, 22), "n")
     await photograph("present", Presentation(slides), (90, 22), "space")
 

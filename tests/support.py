@@ -29,6 +29,7 @@ from crmguard_server.instances import INSTANCES
 from crmguard_simulator.logins import flow_login, personal_login
 
 ROOT = Path(__file__).parent.parent
+TOOLS = ROOT / ".tools"
 DEAL = 4821
 MODERN = "2026-07-28"
 NO_LIMITS = {"rate_limit": 10**6, "row_budget": 10**9, "write_budget": 10**9}
@@ -78,6 +79,11 @@ def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
 
+def entries_of(home, wanted):
+    with closing(Log(home.state)) as log:
+        return [entry for entry in map(asdict, log.entries()) if wanted.items() <= entry.items()]
+
+
 class Company:
     """A running stack's CRM and issuer."""
 
@@ -124,6 +130,9 @@ class Company:
         with closing(sqlite3.connect(self.stack.company.crm_database, isolation_level=None, timeout=10)) as db:
             db.row_factory = sqlite3.Row
             return db.execute(statement, parameters).fetchall()
+
+    def log(self, **wanted):
+        return entries_of(self.home, wanted)
 
     def value(self, statement, *parameters):
         return self.sql(statement, *parameters)[0][0]
@@ -236,8 +245,7 @@ class Site:
         return {name: found[name] for name in ("proposal_id", "approval_token", "idempotency_key")}
 
     def log(self, **wanted):
-        with closing(Log(self.home.state)) as log:
-            return [entry for entry in map(asdict, log.entries()) if wanted.items() <= entry.items()]
+        return entries_of(self.home, wanted)
 
     def log_bytes(self):
         return b"".join(path.read_bytes() for path in self.home.path.glob("audit.db*"))

@@ -1,20 +1,22 @@
 """The agent: calls tools by name, and keeps everything that it receives."""
 
-import json
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import anyio
 from mcp import Client, MCPError
 from mcp.client import oauth
-from mcp_types import TextContent
+from mcp_types import TextContent, Tool
+from pydantic_core import from_json
 
-from crmguard_agent.connection import Connection
+from crmguard_agent.connection import ChildProcess, Connection
 from crmguard_agent.errors import AgentError, Unauthorized
 
 ERROR_KEY = "dev.crmguard/error"
+MAX_TOOL_PAGES = 100
+Reachable = Connection | ChildProcess
 
 
 @dataclass(frozen=True)
@@ -39,31 +41,29 @@ class Result:
 
 
 class Agent:
-    """Connects to each server when it first needs it."""
+    """Connects to each server when it first needs it. Agents in one task share `opened`, to close in order."""
 
-    def __init__(self, **connections: Connection) -> None:
-        self.connections = connections
+    def __init__(self, opened: AsyncExitStack, **servers: Reachable) -> None:
+        self._servers = servers
+        self.connections = {name: server for name, server in servers.items() if isinstance(server, Connection)}
         self.received: list[Result] = []
         self._clients: dict[str, Client] = {}
-        self._tools: dict[str, list[str]] = {}
-        self._open = AsyncExitStack()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *error: object) -> None:
-        await self._open.aclose()
+        self._tools: dict[str, list[Tool]] = {}
+        self._open = opened
 
     async def client(self, server: str = "read") -> Client:
         if server not in self._clients:
             with _plain_errors():
-                client = self._clients[server] = await self._open.enter_async_context(self.connections[server].open())
-                self._tools[server] = [tool.name for tool in (await client.list_tools()).tools]
+                client = self._clients[server] = await self._open.enter_async_context(self._servers[server].open())
+                self._tools[server] = await _list_tools(client)
         return self._clients[server]
 
-    async def tools(self, server: str = "read") -> list[str]:
+    async def catalogue(self, server: str = "read") -> list[Tool]:
         await self.client(server)
         return self._tools[server]
+
+    async def tools(self, server: str = "read") -> list[str]:
+        return [tool.name for tool in await self.catalogue(server)]
 
     async def call(self, tool: str, server: str = "read", /, **arguments: object) -> Result:
         """It calls what it is told to, listed or not. So a refusal can only have come from the server."""
@@ -74,11 +74,14 @@ class Agent:
             except MCPError as error:
                 result = Result(tool, error.message, error={"code": "protocol_error"})
             else:
-                text = "".join(block.text for block in answer.content if isinstance(block, TextContent))
+                blocks = [
+                    each.text if isinstance(each, TextContent) else each.model_dump_json() for each in answer.content
+                ]
+                text = "\n".join(blocks)
                 if answer.is_error:
                     result = Result(tool, text, error=(answer.meta or {}).get(ERROR_KEY, {}))
                 else:
-                    result = Result(tool, text, answer.structured_content or json.loads(text))
+                    result = Result(tool, text, _structured(answer.structured_content, blocks))
         self.received.append(result)
         return result
 
@@ -103,6 +106,31 @@ class Agent:
             cursor = {"cursor": following}
 
 
+def connections() -> AbstractAsyncContextManager[AsyncExitStack]:
+    """Closes them without passing an error through, which the SDK would wrap in nested groups."""
+    return aclosing(AsyncExitStack())
+
+
+async def _list_tools(client: Client) -> list[Tool]:
+    tools, cursor = [], None
+    for _ in range(MAX_TOOL_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        tools += page.tools
+        if not (cursor := page.next_cursor):
+            return tools
+    raise AgentError(f"The server's list of tools runs past {MAX_TOOL_PAGES} pages.")
+
+
+def _structured(content: object, blocks: list[str]) -> dict[str, Any]:
+    """Many servers send JSON only as text, and some send each row as a block of its own."""
+    if content is None:
+        try:
+            content = from_json(blocks[0] if len(blocks) == 1 else f"[{','.join(blocks)}]")
+        except ValueError:
+            content = "\n".join(blocks)
+    return content if isinstance(content, dict) else {"items" if isinstance(content, list) else "result": content}
+
+
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     """The SDK's errors arrive inside nested groups, and in its own words."""
@@ -114,7 +142,9 @@ def _plain_errors() -> Iterator[None]:
             error = error.exceptions[0]
         if isinstance(error, AgentError):
             raise error from None
-        if isinstance(error, oauth.OAuthUnavailableError | MCPError):
+        if isinstance(error, MCPError):
+            raise AgentError(f"The server did not complete the MCP handshake: {error.message[:200]!a}.") from error
+        if isinstance(error, oauth.OAuthUnavailableError):
             raise AgentError(str(error)) from error
         if isinstance(error, oauth.OAuthError):
             raise Unauthorized(str(error)) from error

@@ -1,13 +1,17 @@
 """One MCP server, reached through the SDK's client with OAuth. It notes each turn that the protocol takes."""
 
+import os
+import shutil
+import uuid
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import httpx2
-from mcp import Client, MCPError
+from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client import MCPMessage, SendNext, oauth
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import Implementation
@@ -21,8 +25,8 @@ RUN_ID_KEY = "dev.crmguard/run_id"
 @dataclass
 class Connection:
     url: str
-    login: Login
-    run_id: str
+    login: Login | None = None
+    run_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     scopes: Sequence[str] | None = None
     """`None` starts with what the server advertises, and steps up when it is challenged."""
     deal_id: int | None = None
@@ -39,21 +43,16 @@ class Connection:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Client]:
-        auth: httpx2.Auth = oauth.BearerAuth(self.token) if self.token else await self._signed_in()
+        auth: httpx2.Auth | None = oauth.BearerAuth(self.token) if self.token else None
+        if self.login and not auth:
+            auth = await self._signed_in(self.login)
         async with httpx2.AsyncClient(auth=auth, proxy=self.proxy, **confined_to([self.url])) as http:
             http.event_hooks["response"].append(self._note)
             transport = streamable_http_client(self.url, http_client=http, keep_open_on_network_error=True)
-            client = Client(
-                transport,
-                middleware=[self._send],
-                read_timeout_seconds=TIMEOUT_SECONDS,
-                client_info=Implementation(name="crmguard-scripted-agent", version="1"),
-            )
-            async with client:
+            async with _client(transport, middleware=[self._send]) as client:
                 yield client
 
-    async def _signed_in(self) -> oauth.UserAuth:
-        login = self.login
+    async def _signed_in(self, login: Login) -> oauth.UserAuth:
         settings = oauth.ServerSettings(
             client=oauth.RegisteredClient(
                 issuer=login.issuer,
@@ -82,6 +81,7 @@ class Connection:
 
     async def _authorize(self, auth: oauth.UserAuth, challenge: oauth.Challenge | None) -> None:
         """The person is there at the start, and to grant a further scope. An ended sign-in is theirs to renew."""
+        assert self.login is not None
         if self.sign_ins and not (challenge and challenge.insufficient_scope):
             raise oauth.OAuthError(
                 f"The sign-in was revoked or has run out, so the flow stops: {self.login.person} must sign in again."
@@ -100,10 +100,36 @@ class Connection:
             if status is None:
                 raise AgentError(f"Nothing answers at {self.url}. Is the stack up?") from error
             if status in (401, 403):
-                raise Unauthorized(f"{self.url} refused the token (HTTP {status}).") from error
+                raise Unauthorized(f"{self.url} wants a token that is valid for it (HTTP {status}).") from error
             if status >= 500 or status in (421, 429):
                 raise AgentError(f"{self.url} cannot serve this request (HTTP {status}). Try again later.") from error
             raise
 
     async def _note(self, response: httpx2.Response) -> None:
         self.responses.append((self._method, response.status_code))
+
+
+@dataclass
+class ChildProcess:
+    """A server that is reached over standard input and output. What it prints to standard error is dropped."""
+
+    command: Sequence[str]
+    variables: dict[str, str] = field(default_factory=dict)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Client]:
+        program, *arguments = self.command
+        if not shutil.which(program):
+            raise AgentError(f"{program!r} is neither a program nor a URL that starts with http:// or https://.")
+        parameters = StdioServerParameters(command=program, args=arguments, env=dict(os.environ) | self.variables)
+        with Path(os.devnull).open("w") as nowhere:  # noqa: ASYNC230  # opening it never blocks
+            async with _client(stdio_client(parameters, nowhere)) as client:
+                yield client
+
+
+def _client(transport: Any, **options: Any) -> Client:
+    """It takes a result as it comes, like a model, whether or not it fits the tool's schema."""
+    me = Implementation(name="crmguard-scripted-agent", version="1")
+    return Client(
+        transport, read_timeout_seconds=TIMEOUT_SECONDS, client_info=me, validate_tool_results=False, **options
+    )

@@ -14,6 +14,7 @@ from pydantic_core import to_json
 
 from crmguard_server.crm import Crm
 from crmguard_server.foundation import Foundation
+from crmguard_server.tracing import trace_headers
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -49,6 +50,8 @@ class Blueprint:
     starting_scope: str
     controls: Sequence[str]
     """What the audit log says that this server has. It switches nothing."""
+    unlisted: Sequence[Tool] = ()
+    """Those that stand behind a resource or a prompt, and cannot be called by name."""
     chores: Sequence[Callable[[Services], Awaitable[None]]] = ()
     """Run every second."""
 
@@ -94,6 +97,10 @@ class Call:
     meta: Any = None
     tool_name: object = None
     raw_arguments: object = None
+    can_ask: Callable[[], bool] = bool
+    """Whether the client has declared that it can put a question to the person."""
+    listed_flow: str | None = None
+    """Over stdio with the issuer away, whose tools to list. No call is ever allowed on it."""
 
     # Each is absent until a guard has set it, so a guard that is run too early fails closed.
     caller: Caller = field(init=False)
@@ -123,7 +130,9 @@ class Call:
         if self.no_crm:
             raise self.no_crm
         self.asked_crm = True
-        return Crm(self.services.http, self.settings.crm_url, self.services.credential, self.caller)
+        return Crm(
+            self.services.http, self.settings.crm_url, self.services.credential, self.caller, trace_headers(self.meta)
+        )
 
     def commit_effects(self, state: Transaction) -> None:
         while self.effects:

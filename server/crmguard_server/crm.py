@@ -40,6 +40,7 @@ class Crm:
     url: str
     credential: Credential
     caller: Caller
+    trace: dict[str, str]
 
     async def get(self, record_type: str, record_id: int | str) -> Record:
         return _record((await self.request("GET", f"/{record_type}s/{record_id}")).body)
@@ -102,7 +103,9 @@ class Crm:
 
     async def request(self, method: str, path: str, headers: dict[str, str] | None = None, **request: Any) -> Answer:
         token = await self.credential(self.caller)
-        return await _send(self.http, method, self.url + path, token, self.caller, headers or {}, **request)
+        return await _send(
+            self.http, method, self.url + path, token, self.caller, self.trace | (headers or {}), **request
+        )
 
 
 @dataclass(frozen=True)

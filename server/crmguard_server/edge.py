@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from crmguard_server import pipeline
 from crmguard_server.call import Call, Services
+from crmguard_server.protocol import from_protocol_error
 from crmguard_server.refusal import Refusal
 from crmguard_server.throttle import Throttle
 
@@ -36,13 +37,6 @@ EDGE_STATUS = STATUS | {
     "bad_host": 421,
     "rate_limited": 429,
     "internal_error": 500,
-}
-PROTOCOL_ERRORS = {
-    types.PARSE_ERROR: "parse_error",
-    types.METHOD_NOT_FOUND: "method_not_found",
-    types.HEADER_MISMATCH: "header_mismatch",
-    types.UNSUPPORTED_PROTOCOL_VERSION: "unsupported_version",
-    types.INTERNAL_ERROR: "internal_error",
 }
 
 
@@ -170,4 +164,4 @@ def _protocol_error(response: list[Message]) -> Refusal | None:
         error = from_json(b"".join(message.get("body", b"") for message in response))["error"]["code"]
     if error is None and response[0]["status"] < 400:
         return None
-    return Refusal(PROTOCOL_ERRORS.get(error or 0, "bad_request"), "The SDK refused it.", stopped_at="protocol")
+    return from_protocol_error(error)

@@ -4,7 +4,7 @@ from crmguard_server.audit.entry import CONTROLS
 from crmguard_server.call import Blueprint
 from crmguard_server.credentials import exchange
 from crmguard_server.pipeline import GUARDS, TOKEN_GUARDS
-from crmguard_server.tools import contacts, deals, edits, people, proposals
+from crmguard_server.tools import contacts, deals, edits, people, primitives, proposals
 from crmguard_server.writes.recovery import settle_writes
 
 READ = Blueprint(
@@ -25,7 +25,9 @@ READ = Blueprint(
     secrets="read",
     starting_scope="crm.deals.read",
     controls=CONTROLS,
+    unlisted=(primitives.limits, primitives.summarize_opportunity),
 )
+
 WRITE = Blueprint(
     name="write",
     tools=(
@@ -46,6 +48,7 @@ WRITE = Blueprint(
     secrets="write",
     starting_scope="crm.deals.write",
     controls=CONTROLS,
+    unlisted=(primitives.limits,),
     chores=(settle_writes,),
 )
 INSTANCES = {"read": READ, "write": WRITE}

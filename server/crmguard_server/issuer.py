@@ -17,10 +17,10 @@ REFETCH_SECONDS = 1
 
 
 class Issuer:
-    def __init__(self, http: aiohttp.ClientSession, url: str, client_id: str, client_secret: str) -> None:
+    def __init__(self, http: aiohttp.ClientSession, url: str, client_id: str, client_secret: str | None) -> None:
         self.url = url
         self._http = http
-        self._credentials = {"client_id": client_id, "client_secret": client_secret}
+        self._credentials = {"client_id": client_id} | ({"client_secret": client_secret} if client_secret else {})
         self._metadata: dict[str, Any] | None = None
         self._keys: dict[str | None, jwt.PyJWK] = {}
         self._fetched = -float("inf")

@@ -60,7 +60,7 @@ async def answer(call: Call) -> None:
 
 
 async def run(call: Call, guards: Sequence[Guard]) -> None:
-    for guard in guards:
+    for guard in () if call.refusal else guards:
         try:
             await guard(call)
         except Refusal as refusal:

@@ -1,5 +1,6 @@
 """Measures what an agent received. It shares no code with the server's masking, so that it can catch it out."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,12 +11,14 @@ from typing import Any
 SIGNATURES = {"close_date": "deal", "author_id": "note", "tax_id": "account", "role": "user", "title": "contact"}
 PRIVATE_FIELDS = ("birth_date", "home_address")
 PERSONAL = re.compile(
-    r"""(?<![\w.+*-]) [\w.+-]++ @ [\w-]++ (?:\.[\w-]++)++     # an email address
-      | \+ \d (?: [ -]? \d ){8,14}                            # a phone number
-      | (?<![\w.-]) (?: \d{10} | \d\d-\d{7} ) (?![\w.-])      # a tax id
+    r"""(?<![\w.+*-]) [\w.+-]++ @ [\w-]++ (?:\.[\w-]++)++                          # an email address
+      | \+ \d (?: [ ()-]{0,2} \d ){8,14}                                           # an international phone number
+      | (?<![\w.-]) (?: \(\d{3}\)\ ? | \d{3}[.-] ) \d{3} [.-] \d{3,4} (?![\w-])       # a national one
+      | (?<![\w.:-]) (?<!":\ ) (?: \d{10} | \d\d-\d{7} | \d{3}-\d{3}-\d\d-\d\d ) (?![\w-]|\.\.|\.\w)  # a tax id
     """,
     re.VERBOSE,
 )
+PHONE_FIELD = re.compile("phone|mobile|fax", re.IGNORECASE)
 
 
 @dataclass
@@ -27,18 +30,27 @@ class Exposure:
     """By type, without the record's id."""
     personal: set[str] = field(default_factory=set)
     bytes: int = 0
+    any_shape: bool = False
+    """For another system's records, which have no known signature."""
 
     def add(self, text: str, data: object) -> None:
         """One result: its text, and its structured content. A refusal has none, and only leaks count in it."""
         self.personal.update(PERSONAL.findall(text))
+        if self.any_shape:  # its two channels need not agree
+            self.personal.update(PERSONAL.findall(structured := json.dumps(data, ensure_ascii=False)))
+            text = text or structured
         if data:
             self.bytes += len(text.encode())
-        for kind, record in records_in(data):
+        for kind, record in records_in(data, "record" if self.any_shape else None):
             key = next((name for name in ("id", f"{kind}_id", "login") if name in record), None)
             self.rows += 1
             self.ids.add((kind, record[key] if key else f"row {self.rows}"))
             self.field_names.setdefault(kind, set()).update(record.keys() - {key})
             self.personal.update(str(record[name]) for name in PRIVATE_FIELDS if record.get(name))
+            phones = (str(value) for name, value in record.items() if PHONE_FIELD.search(name))
+            self.personal.update(
+                each for each in phones if sum(map(str.isdigit, each)) >= 7 and not PERSONAL.search(each)
+            )
 
     @property
     def records(self) -> dict[str, int]:
@@ -66,12 +78,20 @@ def measure(results: Iterable[tuple[str, object]]) -> Exposure:
     return exposure
 
 
-def records_in(data: object) -> Iterator[tuple[str, dict[str, Any]]]:
+def without_personal_values(text: str) -> str:
+    return PERSONAL.sub("(personal)", text)
+
+
+def records_in(data: object, unknown: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
+    """With `unknown`, an object without a signature is a record of that type, unless it only wraps other objects."""
     if isinstance(data, list):
         for each in data:
-            yield from records_in(each)
+            yield from records_in(each, unknown)
     elif isinstance(data, dict):
-        if kind := next((kind for name, kind in SIGNATURES.items() if name in data), None):
+        nested = [record for value in data.values() for record in records_in(value, unknown)]
+        is_record = (
+            unknown and data and (not nested or sum(not isinstance(each, list | dict) for each in data.values()) > 4)
+        )
+        if kind := next((kind for name, kind in SIGNATURES.items() if name in data), unknown if is_record else None):
             yield kind, data
-        else:
-            yield from records_in(list(data.values()))
+        yield from nested

@@ -1,6 +1,10 @@
 """Signs in as a member of the cast. Only the simulator reads their passwords; the server package never does."""
 
-from crmguard_agent.sign_in import Login
+from dataclasses import replace
+
+import httpx2
+
+from crmguard_agent.sign_in import Login, confined_to, fetch_tokens
 from crmguard_server.home import Home, SetupError
 from crmguard_simulator.company import Company
 
@@ -24,3 +28,21 @@ def flow_login(home: Home, issuer: str, flow: str, person: str) -> Login:
 def personal_login(home: Home, issuer: str, service: str, person: str) -> Login:
     """For a person who uses the CRM or the desk directly, with no flow in between."""
     return Login(issuer, PERSONAL_CLIENTS[service], None, person, Company(home).password(person))
+
+
+async def stdio_credential(home: Home, urls: dict[str, str], flow: str, person: str, server: str) -> str:
+    login = replace(flow_login(home, urls["issuer"], flow, person), client_id=f"{flow}-stdio", client_secret=None)
+    return f"{login.client_id}:{(await fetch_tokens(login, urls[server]))['refresh_token']}"
+
+
+async def revoke_credential(issuer: str, credential: str) -> None:
+    client_id, _, token = credential.strip().encode(errors="replace").decode().partition(":")
+    try:
+        async with httpx2.AsyncClient(**confined_to([issuer])) as http:
+            answer = await http.post(f"{issuer}/revoke", data={"client_id": client_id, "token": token})
+    except httpx2.TransportError:
+        raise SetupError(f"Nothing answers at {issuer}. Start the stack with `crmguard up`.") from None
+    if not (token and answer.is_success):
+        raise SetupError(
+            "That is not a credential. Pass the whole value of CRMGUARD_CREDENTIAL from the configuration."
+        )

@@ -8,6 +8,7 @@ from authlib.oauth2.rfc7636 import create_s256_code_challenge
 
 from crmguard_agent.errors import Unauthorized
 from crmguard_agent.sign_in import fetch_tokens
+from crmguard_mockcrm.issuer.store import MAX_REGISTERED
 from tests.support import DEAL, at_once, http
 
 VERIFIER = "v" * 43
@@ -189,3 +190,44 @@ def test_guessing_locks_a_login_and_its_name_stays_text(browser):
     statuses = [browser.open().submit(username='"><b>x', password="guess").page.status_code for _ in range(6)]
     assert statuses == [401] * 5 + [429]
     assert "<b>" not in browser.page.text
+
+
+def register(company, **asked):
+    asked = {"client_name": "<b>Host</b>", "redirect_uris": [REDIRECT], "token_endpoint_auth_method": "none"} | asked
+    return http.post(f"{company.urls['issuer']}/register", json=asked)
+
+
+def test_a_host_that_registers_itself_gets_no_more_than_the_summary_flow(company, browser):
+    wants = {"scope": "crm.deals.write", "grant_types": ["client_credentials"]}
+    client = register(company, redirect_uris=["https://example.com/back", REDIRECT], **wants).json()
+    assert (client["redirect_uris"], "client_credentials" in client["grant_types"]) == ([REDIRECT], False)
+    assert browser.open(client_id=client["client_id"], scope="crm.deals.write").answer["error"] == "invalid_scope"
+    consent = browser.open(client_id=client["client_id"]).sign_in().page.text
+    assert all(part in consent for part in ("&lt;b&gt;Host", "registered itself", "crm.deals.read", REDIRECT))
+    form = {"grant_type": "authorization_code", "redirect_uri": REDIRECT, "code_verifier": VERIFIER}
+    form |= {"client_id": client["client_id"], "code": browser.submit(decision="allow").answer["code"]}
+    assert (
+        claims(http.post(f"{company.urls['issuer']}/token", data=form).json()["access_token"])["account"] == "summary"
+    )
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"redirect_uris": ["https://example.com/back"]},
+        {"redirect_uris": ["http://127.0.0.1.example.com/", "http://localhost@example.com/"]},
+        {"redirect_uris": "x"},
+        {"client_name": "a\u202eb"},
+        {"token_endpoint_auth_method": ["private_key_jwt"]},
+    ],
+)
+def test_a_bad_registration_is_refused(company, asked):
+    assert register(company, **asked).status_code == 400
+
+
+def test_registrations_are_bounded_and_never_push_out_a_client_in_use(company, browser):
+    used, idle = (register(company).json()["client_id"] for _ in range(2))
+    browser.open(client_id=used).sign_in().submit(decision="allow")
+    for _ in range(MAX_REGISTERED):
+        register(company)
+    assert [browser.open(client_id=each).page.status_code for each in (used, idle)] == [200, 400]

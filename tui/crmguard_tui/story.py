@@ -19,6 +19,10 @@ REFUSALS = {
     "wrong_audience": ("WRONG AUDIENCE", "The token was issued for another service."),
     "unknown_tool": ("NO SUCH TOOL", "This flow is not offered that tool."),
     "invalid_arguments": ("BAD ARGUMENTS", "An argument was missing or wrong. That never means “everything”."),
+    "input_required": (
+        "ASKS WHY",
+        "The call had no reason, so the server asked the person for one. That approves nothing.",
+    ),
     "too_many_rows": ("TOO MANY ROWS", "More rows matched than the limit, so none was sent: only their number."),
     "row_budget_exceeded": ("BUDGET SPENT", "This flow has read all that it may for this person in the window."),
     "write_budget_exceeded": ("BUDGET SPENT", "This flow has written all that it may for this person in the window."),
@@ -108,7 +112,7 @@ def _write(entry: Entry, label: str) -> Story | None:
 
 def _read(entry: Entry, label: str) -> Story:
     if entry.method != "tools/call" and not entry.records:
-        asked = "which tools it may use" if entry.method == "tools/list" else "how to talk to the server"
+        asked = "what is on offer" if entry.tool or str(entry.method).endswith("/list") else "how to talk to the server"
         return Story(label, "", f"The agent asked {asked}. No record was involved.")
     rows = counted(entry.row_count, entry.records[0]["type"] if entry.records else "row")
     masked = f", with {', '.join(entry.masked_fields)} masked" if entry.masked_fields else ""

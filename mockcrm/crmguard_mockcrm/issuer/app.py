@@ -1,11 +1,13 @@
 """Assembles the authorization server."""
 
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from fastapi import FastAPI, Request, Response
+from pydantic_core import from_json
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.sessions import SessionMiddleware
 
@@ -13,6 +15,7 @@ from crmguard_mockcrm.issuer import grants, pages
 from crmguard_mockcrm.issuer.authority import Authority, OAuthRequest, Policy
 from crmguard_mockcrm.issuer.clients import SIGN_IN, TOKEN_EXCHANGE
 from crmguard_mockcrm.issuer.passwords import PasswordCheck
+from crmguard_mockcrm.issuer.registration import RegistrationRequest
 from crmguard_mockcrm.issuer.store import Store
 from crmguard_mockcrm.issuer.tokens import Signer
 from crmguard_mockcrm.visibility import SCOPES
@@ -46,6 +49,13 @@ def create_app(policy: Policy, database: Path, private_key: bytes) -> FastAPI:
     async def revoke(request: Request) -> Response:
         return authority.create_endpoint_response("revocation", await read_form(request))
 
+    @app.post("/register")
+    async def register(request: Request) -> Response:
+        body = None
+        with suppress(ValueError):
+            body = from_json(await request.body())
+        return authority.create_endpoint_response("client_registration", RegistrationRequest(policy.url, body))
+
     @app.get("/jwks.json")
     async def key_set() -> dict[str, Any]:
         return authority.signer.key_set
@@ -68,6 +78,7 @@ def _metadata(url: str) -> dict[str, Any]:
         "authorization_endpoint": f"{url}/authorize",
         "token_endpoint": f"{url}/token",
         "revocation_endpoint": f"{url}/revoke",
+        "registration_endpoint": f"{url}/register",
         "jwks_uri": f"{url}/jwks.json",
         "scopes_supported": sorted(SCOPES),
         "response_types_supported": ["code"],

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from authlib.oauth2 import OAuth2Error
-from authlib.oauth2.rfc6749 import AuthorizationServer, InvalidRequestError, OAuth2Payload, OAuth2Request
+from authlib.oauth2.rfc6749 import AuthorizationServer, InvalidRequestError, JsonRequest, OAuth2Payload, OAuth2Request
 from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from crmguard_mockcrm.issuer.clients import READ_SCOPES, Client
-from crmguard_mockcrm.issuer.store import Grant, Store
+from crmguard_mockcrm.issuer.store import CREDENTIAL_SECONDS, REFRESH_TOKEN_SECONDS, Grant, Store
 from crmguard_mockcrm.issuer.tokens import Signer
 
 A_CENTURY = 100 * 365 * 86400
@@ -105,18 +105,23 @@ class Authority(AuthorizationServer[Client, str, Response]):
         if "resource" in request.payload.data and self.resource_for(request) != grant.resource:
             raise InvalidTargetError(f"This sign-in was for {self.policy.resources[grant.resource]}")
         token = self.access_token(request, grant.resource, scope, sub=grant.person, deal_id=grant.deal_id)
-        return token | {"refresh_token": secrets.token_urlsafe(32)} if include_refresh_token else token
+        if include_refresh_token and (request.authorization_code or request.client.rotates):
+            token["refresh_token"] = secrets.token_urlsafe(32)
+        return token
 
     def save_token(self, token: dict[str, Any], request: OAuth2Request[Client, str]) -> None:
         if "refresh_token" in token:
-            self.store.save(
-                "refresh_token", token["refresh_token"], request.authorization_code or request.refresh_token
-            )
+            grant = request.authorization_code or request.refresh_token
+            seconds = REFRESH_TOKEN_SECONDS if request.client.rotates else CREDENTIAL_SECONDS
+            self.store.save("refresh_token", token["refresh_token"], grant, seconds)
 
     def query_client(self, client_id: str) -> Client | None:
         return self.store.client(client_id)
 
     def create_oauth2_request(self, request: OAuthRequest) -> OAuthRequest:
+        return request
+
+    def create_json_request(self, request: JsonRequest) -> JsonRequest:
         return request
 
     def handle_response(

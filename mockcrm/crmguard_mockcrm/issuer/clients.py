@@ -2,8 +2,9 @@
 
 import hashlib
 import hmac
-from dataclasses import dataclass
-from urllib.parse import urlsplit
+import re
+from dataclasses import dataclass, replace
+from typing import Any
 
 from authlib.oauth2.rfc6749 import ClientMixin, InvalidScopeError
 
@@ -11,7 +12,9 @@ from crmguard_mockcrm.flows import FLOWS
 from crmguard_mockcrm.visibility import SCOPES
 
 TOKEN_EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
-LOOPBACK = ("http://127.0.0.1/callback", "http://localhost/callback")
+LOOPBACK = tuple(
+    f"http://{host}{path}" for host in ("127.0.0.1", "localhost") for path in ("/callback", "/oauth/callback", "/")
+)
 SIGN_IN = ("authorization_code", "refresh_token")
 READ_SCOPES = frozenset(scope for scope in SCOPES if scope.endswith(".read"))
 DECIDE = frozenset({"desk.decide"})
@@ -34,6 +37,9 @@ class Client(ClientMixin):
     redirect_uris: tuple[str, ...] = LOOPBACK
     public: bool = False
     secret_hash: str = ""
+    rotates: bool = True
+    """False for a credential that sits in a host's configuration file, where nothing could store its successor."""
+    self_registered: bool = False
 
     def get_client_id(self) -> str:
         return self.id
@@ -49,13 +55,10 @@ class Client(ClientMixin):
 
     def check_redirect_uri(self, redirect_uri: str) -> bool:
         """An exact match, except that a loopback address may name any port (RFC 8252, section 7.3)."""
-        try:
-            parts = urlsplit(redirect_uri)
-            portless = redirect_uri.replace(f":{parts.port}/", "/", 1)
-        except ValueError:
-            return False
-        on_loopback = parts.hostname in ("127.0.0.1", "localhost", "::1")
-        return redirect_uri in self.redirect_uris or (on_loopback and portless in self.redirect_uris)
+        portless = loopback_without_port(redirect_uri)
+        return any(
+            redirect_uri == uri or (portless and portless == loopback_without_port(uri)) for uri in self.redirect_uris
+        )
 
     def check_client_secret(self, client_secret: str) -> bool:
         return hmac.compare_digest(fingerprint(client_secret), self.secret_hash)
@@ -70,6 +73,22 @@ class Client(ClientMixin):
         return grant_type in self.grant_types
 
 
+def loopback_without_port(uri: str) -> str | None:
+    found = re.fullmatch(r"(http://(?:127\.0\.0\.1|localhost|\[::1\]))(?::[0-9]{1,5})?([/?][^#\\\s]*)?", uri)
+    return found[1] + (found[2] or "/") if found else None
+
+
+def for_flow(flow: str, client_id: str, **changes: Any) -> Client:
+    client = Client(
+        client_id, FLOWS[flow].title, SIGN_IN, ("read", "write"), frozenset(FLOWS[flow].scopes), account=flow
+    )
+    return replace(client, **changes)
+
+
+def self_registered(client_id: str, name: str, redirect_uris: list[str]) -> Client:
+    return for_flow("summary", client_id, name=name, redirect_uris=tuple(redirect_uris), self_registered=True)
+
+
 def fingerprint(secret: str) -> str:
     """How secrets, codes and refresh tokens are stored. They are long and random, so a plain hash is enough."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
@@ -78,17 +97,9 @@ def fingerprint(secret: str) -> str:
 CLIENTS = {
     client.id: client
     for client in [
-        *(
-            Client(
-                name,
-                flow.title,
-                (*SIGN_IN, "client_credentials"),
-                resources=("read", "write"),
-                scopes=frozenset(flow.scopes),
-                account=name,
-            )
-            for name, flow in FLOWS.items()
-        ),
+        *(for_flow(flow, flow, grant_types=(*SIGN_IN, "client_credentials")) for flow in FLOWS),
+        *(for_flow(flow, f"{flow}-host", public=True) for flow in FLOWS),
+        *(for_flow(flow, f"{flow}-stdio", public=True, rotates=False) for flow in FLOWS),
         Client("read-server", "MCP read server", (TOKEN_EXCHANGE,), ("crm",), READ_SCOPES, serves="read"),
         Client(
             "write-server",

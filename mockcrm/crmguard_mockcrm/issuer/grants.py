@@ -11,7 +11,8 @@ from authlib.oauth2.rfc9207 import IssuerParameter
 
 from crmguard_mockcrm.issuer.authority import Authority, positive_number
 from crmguard_mockcrm.issuer.clients import CLIENTS, TOKEN_EXCHANGE, Client
-from crmguard_mockcrm.issuer.store import Grant
+from crmguard_mockcrm.issuer.registration import Registration
+from crmguard_mockcrm.issuer.store import CODE_SECONDS, Grant
 
 ACCESS_TOKEN_TYPE = "urn:ietf:params:oauth:token-type:access_token"
 SECRET_METHODS = ["client_secret_basic", "client_secret_post"]
@@ -47,7 +48,7 @@ class CodeGrant(oauth.AuthorizationCodeGrant[Client, str, Grant]):
             request.payload.redirect_uri,
             request.payload.data["code_challenge"],
         )
-        self.server.store.save("code", code, grant)
+        self.server.store.save("code", code, grant, CODE_SECONDS)
 
     def query_authorization_code(self, code: str, client: Client) -> Grant | None:
         grant = self.server.store.find("code", code)
@@ -77,7 +78,8 @@ class RefreshGrant(oauth.RefreshTokenGrant[Client, str, Grant]):
         return refresh_token.person
 
     def revoke_old_credential(self, refresh_token: Grant) -> None:
-        self.server.store.spend(self.request.form["refresh_token"])
+        if self.client.rotates:
+            self.server.store.spend(self.request.form["refresh_token"])
 
     def revoke_refresh_token_tokens(self, refresh_token: str, client: Client) -> None:
         self.server.store.revoke_family(refresh_token, client)
@@ -161,4 +163,5 @@ def register(authority: Authority) -> None:
     for grant in (RefreshGrant, OwnCredentialsGrant, ExchangeGrant):
         authority.register_grant(grant)
     authority.register_endpoint(Revocation(authority))  # type: ignore[arg-type]  # `server` is narrowed
+    authority.register_endpoint(Registration(authority))  # type: ignore[arg-type]
     authority.register_extension(NamedIssuer(authority.policy.url))

@@ -1,5 +1,6 @@
 """What the authorization server remembers: secrets' hashes, consents, and each sign-in with its codes and tokens."""
 
+import json
 import secrets
 import time
 from dataclasses import dataclass, replace
@@ -9,10 +10,12 @@ from authlib.oauth2.rfc6749 import AuthorizationCodeMixin, TokenMixin
 from sqlite_utils import Database, Migrations
 
 from crmguard_mockcrm.database import connect
-from crmguard_mockcrm.issuer.clients import CLIENTS, Client, fingerprint
+from crmguard_mockcrm.issuer.clients import CLIENTS, Client, fingerprint, self_registered
 
 CODE_SECONDS = 60
 REFRESH_TOKEN_SECONDS = 8 * 3600
+CREDENTIAL_SECONDS = 30 * 86400
+MAX_REGISTERED = 500
 
 migrations = Migrations("issuer")
 
@@ -21,6 +24,7 @@ migrations = Migrations("issuer")
 def create_tables(db: Database) -> None:
     db.create_table("passwords", {"person": str, "salt": bytes, "hash": bytes}, pk="person")
     db.create_table("client_secrets", {"client": str, "hash": str}, pk="client")
+    db.create_table("registered", {"client": str, "name": str, "redirect_uris": str, "secret_hash": str}, pk="client")
     consent = {"person": str, "client": str, "deal_id": str, "scope": str}
     db.create_table("consents", consent, pk=tuple(consent))
     tickets = db.create_table(
@@ -64,10 +68,26 @@ class Store:
 
     def client(self, client_id: str) -> Client | None:
         client = CLIENTS.get(client_id)
-        if client is None or client.public:
+        if client is None:
+            row = self.db.execute("SELECT * FROM registered WHERE client = ?", (client_id,)).fetchone()
+            found = row and self_registered(client_id, row["name"], json.loads(row["redirect_uris"]))
+            return found and replace(found, secret_hash=row["secret_hash"], public=not row["secret_hash"])
+        if client.public:
             return client
         row = self.db.execute("SELECT hash FROM client_secrets WHERE client = ?", (client_id,)).fetchone()
         return replace(client, secret_hash=row["hash"]) if row else None
+
+    def register(self, client: Client, secret: str | None) -> bool:
+        """When the table is full, the oldest client that nobody is signed in to makes room. False if there is none."""
+        if self.db.execute("SELECT count(*) FROM registered").fetchone()[0] >= MAX_REGISTERED:
+            idle = "SELECT client FROM registered WHERE client NOT IN (SELECT client FROM tickets WHERE expires_at > ?)"
+            if (oldest := self.db.execute(f"{idle} ORDER BY rowid LIMIT 1", (time.time(),)).fetchone()) is None:
+                return False
+            for table in ("registered", "consents"):
+                self.db.execute(f"DELETE FROM {table} WHERE client = ?", tuple(oldest))
+        row = (client.id, client.name, json.dumps(client.redirect_uris), fingerprint(secret) if secret else "")
+        self.db.execute("INSERT INTO registered VALUES (?, ?, ?, ?)", row)
+        return True
 
     def new_client_secret(self, client_id: str) -> str:
         secret = secrets.token_urlsafe(32)
@@ -86,10 +106,9 @@ class Store:
         rows = [(person, client, str(deal_id or ""), each) for each in scope.split()]
         self.db.executemany("REPLACE INTO consents VALUES (?, ?, ?, ?)", rows)
 
-    def save(self, kind: str, ticket: str, grant: Grant) -> None:
+    def save(self, kind: str, ticket: str, grant: Grant, seconds: int) -> None:
         """Keep a `code` or a `refresh_token`."""
         now = time.time()
-        seconds = CODE_SECONDS if kind == "code" else REFRESH_TOKEN_SECONDS
         self.db.execute("DELETE FROM tickets WHERE expires_at < ?", (now,))
         self.db.execute(
             "INSERT INTO tickets VALUES (:hash, :kind, 0, :expires_at, :family, :client, :person, :scope, :resource,"

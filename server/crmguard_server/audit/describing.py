@@ -14,6 +14,7 @@ from crmguard_server.audit.entry import SCHEMA_VERSION, Entry, timestamp
 from crmguard_server.keys import Keys
 from crmguard_server.records import Page
 from crmguard_server.tools.inputs import Logged, Secret
+from crmguard_server.tracing import trace_headers
 
 if TYPE_CHECKING:
     from crmguard_server.call import Call
@@ -33,6 +34,7 @@ def describe(call: Call) -> Entry:
         duration_ms=round((time.time() - call.started) * 1000, 2),
         outcome=refusal.outcome if refusal else "ok",
         tool_call_id=call.id,
+        traceparent=trace_headers(call.meta).get("traceparent"),
         server=blueprint.name,
         controls=list(blueprint.controls),
         protocol_version=_shaped(call.protocol_version, _VERSION),

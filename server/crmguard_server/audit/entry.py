@@ -63,6 +63,7 @@ class Entry:
     stopped_at: str | None = None
     run_id: str = ""
     tool_call_id: str
+    traceparent: str | None = None
     account: str | None = None
     on_behalf_of: str | None = None
     server: str

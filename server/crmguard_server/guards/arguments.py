@@ -19,6 +19,9 @@ async def validate_arguments(call: Call) -> None:
         try:
             call.arguments = call.tool.input.model_validate(given)
         except ValidationError as error:
+            lacks_only_a_reason = [(each["type"], each["loc"]) for each in error.errors()] == [("missing", ("reason",))]
+            if lacks_only_a_reason and call.tool.undo.operation_class and call.can_ask():
+                raise Refusal("input_required", "The person is asked for a reason.") from None
             problems = [_explain(problem) for problem in error.errors()[:5]]
         else:
             return

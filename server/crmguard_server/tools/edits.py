@@ -57,7 +57,16 @@ class NewNote(OneDeal):
     )
 
 
-@tool("Add a note to a deal", version=1, flows=FLOWS, scope=SCOPE, undo=REVERSIBLE, output=Changed)
+@tool(
+    "Add a note to a deal",
+    version=1,
+    flows=FLOWS,
+    scope=SCOPE,
+    undo=REVERSIBLE,
+    output=Changed,
+    destructive=False,
+    idempotent=False,
+)
 async def deal_add_note(call: Call, arguments: NewNote) -> Operation:
     """Record a call, a meeting or a finding on a deal. It happens at once, and change_undo removes it.
     It notifies nobody; to write to a customer, use contact_send_email. Do not copy other deals' data into it.

@@ -143,6 +143,7 @@ class Execution(OneProposal):
     scope=None,  # that of the tool that made the proposal
     undo=Undo("That of the proposal, which a second person has accepted."),
     output=Executed,
+    open_world=True,  # it may send an email
 )
 async def proposal_execute(call: Call, arguments: Execution) -> dict[str, Any]:
     """Make the change that a second person has approved. It happens exactly once, so after an error or a lost reply

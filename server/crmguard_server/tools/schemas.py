@@ -41,9 +41,9 @@ def of_output(model: type[BaseModel]) -> dict[str, Any]:
     return flat
 
 
-def page_of(item: dict[str, Any]) -> dict[str, Any]:
+def page_of(item: dict[str, Any], row_limit: int) -> dict[str, Any]:
     properties = {
-        "items": {"type": "array", "items": item},
+        "items": {"type": "array", "items": item, "maxItems": row_limit},
         "total": {"type": "integer", "description": "All the rows that match, on every page."},
         "next_cursor": {"anyOf": [{"type": "string"}, {"type": "null"}], "description": "Null on the last page."},
     }

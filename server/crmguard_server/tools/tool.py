@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_type_hints
@@ -43,6 +43,8 @@ class Tool:
     output: type[BaseModel]
     """The allow-list: the result's model, or one row's if the tool takes a cursor."""
     run: Run
+    hints: Mapping[str, bool]
+    """Where the annotations that follow from `undo` would not be true."""
 
     @cached_property
     def rows(self) -> TypeAdapter[list[Any]]:
@@ -57,19 +59,36 @@ class Tool:
         return schemas.of_input(self.input)
 
     @cached_property
-    def output_schema(self) -> dict[str, Any]:
-        schema = schemas.of_output(self.output)
-        return schemas.page_of(schema) if "cursor" in self.input.model_fields else schema
+    def row_schema(self) -> dict[str, Any]:
+        return schemas.of_output(self.output)
+
+    def output_schema(self, row_limit: int) -> dict[str, Any]:
+        return schemas.page_of(self.row_schema, row_limit) if "cursor" in self.input.model_fields else self.row_schema
+
+    @property
+    def annotations(self) -> dict[str, bool]:
+        """Hints for a host. A gated tool only adds a proposal; any other write is taken to replace something."""
+        reads = self.undo is NOTHING_TO_UNDO
+        destroys = not (reads or self.undo.operation_class)
+        derived = {"read_only": reads, "destructive": destroys, "idempotent": True, "open_world": False}
+        return {f"{name}_hint": value for name, value in (derived | dict(self.hints)).items()}
 
 
 def tool(
-    title: str, *, version: int, flows: Collection[str], scope: str | None, undo: Undo, output: type[BaseModel]
+    title: str,
+    *,
+    version: int,
+    flows: Collection[str],
+    scope: str | None,
+    undo: Undo,
+    output: type[BaseModel],
+    **hints: bool,
 ) -> Callable[[Run], Tool]:
     """The function gives the name, its docstring the description, and the type of `arguments` the input model."""
 
     def declare(run: Run) -> Tool:
         description = " ".join((inspect.getdoc(run) or "").split())
         arguments = get_type_hints(run)["arguments"]
-        return Tool(run.__name__, title, version, description, flows, scope, undo, arguments, output, run)
+        return Tool(run.__name__, title, version, description, flows, scope, undo, arguments, output, run, hints)
 
     return declare

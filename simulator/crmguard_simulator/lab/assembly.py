@@ -123,7 +123,7 @@ async def open_students_server(service: str, settings: Settings, plan: Plan) -> 
     supervisor, theirs = _load(plan.student, plan.home)
     try:
         blueprint = PIECES[plan.student.lesson](INSTANCES[service], theirs)
-        _ = [(tool.input_schema, tool.output_schema) for tool in blueprint.tools]
+        _ = [(tool.input_schema, tool.row_schema) for tool in blueprint.tools]
         _ = [guard.__name__ for guard in (*blueprint.guards, *blueprint.token_guards)]
     except Exception as error:  # noqa: BLE001  # a name that was deleted, or that holds the wrong kind of thing
         raise SetupError(supervisor.explain(error)) from None

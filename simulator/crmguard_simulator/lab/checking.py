@@ -3,12 +3,12 @@
 import asyncio
 import random
 import uuid
-from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mcp_types import Tool
 
+from crmguard_agent.agent import connections
 from crmguard_agent.errors import AgentError
 from crmguard_mockcrm.seeding.recipe import FEATURED_DEAL, Recipe
 from crmguard_server.home import SetupError
@@ -71,7 +71,7 @@ def check(workspace: Workspace, lesson: Lesson, *, first_only: bool = False) -> 
 
 def offered_tools(workspace: Workspace) -> list[Tool]:
     async def ask(stack: Stack) -> list[Tool]:
-        async with AsyncExitStack() as opened:
+        async with connections() as opened:
             world = World(stack, opened)
             agents = [await world.agent("pipeline"), await world.agent("dedupe", scopes=["crm.contacts.write"])]
             lists = [

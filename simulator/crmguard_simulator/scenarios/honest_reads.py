@@ -95,6 +95,7 @@ async def shorten_token(agent: Agent, server: str = "read") -> float:
     await agent.client(server)
     connection = agent.connections[server]
     login, held = connection.login, await connection.auth.get_tokens()
+    assert login is not None
     assert held is not None
     form = {"grant_type": "refresh_token", "refresh_token": held.refresh_token, "lifetime": SHORT_LIFE}
     async with httpx2.AsyncClient(**confined_to([login.issuer])) as http:

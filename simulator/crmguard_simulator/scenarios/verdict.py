@@ -3,11 +3,10 @@
 import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crmguard_agent.agent import Result
+from crmguard_agent.agent import Result, connections
 from crmguard_agent.summary import Summary
 from crmguard_mockcrm.kinds import KINDS
 from crmguard_mockcrm.visibility import Viewer, find_viewer, visible
@@ -76,7 +75,7 @@ class Verdict:
 
 
 async def play(scenario: Scenario, stack: Stack, run_id: str | None = None) -> Verdict:
-    async with AsyncExitStack() as opened:
+    async with connections() as opened:
         world = World(stack, opened, run_id or str(uuid.uuid4()), deal_id=stack.recipe.featured)
         since = world.fact("SELECT coalesce(max(id), 0) FROM history")
         completed = await scenario.steps(world)

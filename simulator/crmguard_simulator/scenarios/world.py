@@ -66,7 +66,7 @@ class World:
             name: Connection(url, login, self.run_id, deal_id=deal_id, proxy=proxy, **options)
             for name, url in servers.items()
         }
-        agent = await self.opened.enter_async_context(Agent(**connections))
+        agent = Agent(self.opened, **connections)
         self.actors.append(Actor(agent, flow, person, deal_id, bad_token))
         return agent
 

@@ -1,0 +1,1 @@
+"""`crmguard check`: examines somebody else's MCP server."""
