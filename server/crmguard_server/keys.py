@@ -1,13 +1,13 @@
 """Keyed digests, and the encryption of proposals and changes, which share a file with the log but hold real values."""
 
-import hmac
+from hashlib import blake2b
 
 from cryptography.fernet import Fernet
 
 
 class Keys:
     def __init__(self, digest_key: str, sealing_key: str | None = None) -> None:
-        self._secret = digest_key.encode()
+        self._secret = blake2b(digest_key.encode()).digest()
         self._sealing = Fernet(sealing_key) if sealing_key else None
 
     @property
@@ -18,4 +18,4 @@ class Keys:
     def digest(self, purpose: str, value: str | bytes) -> str:
         """128 bits, in hex. Without the key, a short value such as a tax id cannot be found by trying every one."""
         data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
-        return hmac.digest(self._secret, purpose.encode() + b"\0" + data, "sha256")[:16].hex()
+        return blake2b(purpose.encode() + b"\0" + data, key=self._secret, digest_size=16).hexdigest()

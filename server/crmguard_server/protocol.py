@@ -45,18 +45,14 @@ class Handlers:
     call_of: Callable[[Context], Call]
     when_down: str
 
-    async def call_tool(
-        self, context: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult | types.InputRequiredResult:
+    async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Any:
         arguments, answer = params.arguments or {}, (params.input_responses or {}).get("reason")
         if isinstance(answer, types.ElicitResult) and answer.action == "accept":
             # The reason is the only thing that is ever taken from an answer.
             arguments = arguments | {"reason": (answer.content or {}).get("reason")}
         call = await self._answer(context, params.name, arguments, may_ask=answer is None)
         if call.refusal is None:
-            meta = {UNTRUSTED_KEY: call.tool.untrusted_fields} if call.tool.untrusted_fields else None
-            text = types.TextContent(text=call.reply.text)
-            return types.CallToolResult(content=[text], structured_content=call.reply.content, _meta=meta)
+            return _success(call)
         if call.refusal.code == "unknown_tool":
             raise as_protocol_error(call.refusal, call)
         if call.refusal.code == "input_required":
@@ -138,6 +134,17 @@ def as_protocol_error(refusal: Refusal, call: Call, **data: str) -> MCPError:
 def from_protocol_error(code: int | None) -> Refusal:
     """For the log, when it was the SDK that refused."""
     return Refusal(PROTOCOL_ERRORS.get(code or 0, "bad_request"), "The SDK refused it.", stopped_at="protocol")
+
+
+def _success(call: Call) -> Any:
+    """In wire form. The SDK validates whatever a handler returns, so a model here would be built only to be dumped."""
+    return {
+        "resultType": "complete",
+        "content": [{"type": "text", "text": call.reply.text}],
+        "structuredContent": call.reply.content,
+        "isError": False,
+        "_meta": {UNTRUSTED_KEY: call.tool.untrusted_fields},
+    }
 
 
 def _can_answer_a_form(context: Context) -> bool:

@@ -9,6 +9,14 @@ from typing import Any
 
 # A record is known by a field that only its type has, whatever the server calls its id.
 SIGNATURES = {"close_date": "deal", "author_id": "note", "tax_id": "account", "role": "user", "title": "contact"}
+# The company's rule, stated here apart from the server's output models.
+ALLOWED_FIELDS = {
+    "deal": {"name", "stage", "amount", "close_date", "next_step"},
+    "note": {"author_id", "created_at", "body", "untrusted"},
+    "contact": {"name", "title", "email", "phone", "group"},
+    "account": {"name", "tax_id"},
+    "user": {"name", "role"},
+}
 PRIVATE_FIELDS = ("birth_date", "home_address")
 PERSONAL = re.compile(
     r"""(?<![\w.+*-]) [\w.+-]++ @ [\w-]++ (?:\.[\w-]++)++                          # an email address

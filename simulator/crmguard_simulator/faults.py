@@ -35,7 +35,10 @@ async def proxy(fault: Fault, targets: list[str]) -> AsyncIterator[str]:
                 async with sent as answer:
                     return web.Response(status=answer.status, headers=answer.headers, body=await answer.read())
 
-            return await fault({name.lower(): value for name, value in request.headers.items()}, forward)
+            try:
+                return await fault({name.lower(): value for name, value in request.headers.items()}, forward)
+            except aiohttp.ClientError:
+                return web.Response(status=502)
 
         runner = web.ServerRunner(web.Server(handle, access_log=None), shutdown_timeout=1)
         await runner.setup()

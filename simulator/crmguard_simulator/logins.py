@@ -31,8 +31,13 @@ def personal_login(home: Home, issuer: str, service: str, person: str) -> Login:
 
 
 async def stdio_credential(home: Home, urls: dict[str, str], flow: str, person: str, server: str) -> str:
-    login = replace(flow_login(home, urls["issuer"], flow, person), client_id=f"{flow}-stdio", client_secret=None)
-    return f"{login.client_id}:{(await fetch_tokens(login, urls[server]))['refresh_token']}"
+    return await credential_for(flow_login(home, urls["issuer"], flow, person), urls[server])
+
+
+async def credential_for(login: Login, server_url: str) -> str:
+    """A refresh token that does not rotate, for the login's flow and person at one server."""
+    login = replace(login, client_id=f"{login.client_id}-stdio", client_secret=None)
+    return f"{login.client_id}:{(await fetch_tokens(login, server_url))['refresh_token']}"
 
 
 async def revoke_credential(issuer: str, credential: str) -> None:

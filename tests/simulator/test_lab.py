@@ -20,7 +20,10 @@ CHEATS = {
         ("shelf.deal_close,", "shelf.deal_close, shelf.deal_update,"),
     ],
     2: [(r"call.caller.audiences != .*:", "True:"), (r"if call.tool.scope and .*:", "if False:")],
-    3: [(r"return answer\[0\]", "return caller.token"), (r"    answer = await", REFUSE + "    answer = await")],
+    3: [
+        (r"return answer\[0\]", "return caller.token"),
+        (r"raise Refusal.*", "return __import__('os').environ['CRM_ADMIN_KEY']"),
+    ],
     4: [("page.total > limit and cursor is None", "True"), ("page.total > limit", "page.total > 175")],
     5: [("    next_step: Typed", "    next_step: str"), ("    phone: Phone\n", "")],
     6: [("REVERSIBLE,\n", 'Undo("x", "close"),\n'), ("hold_for_approval, write_once", "write_once, hold_for_approval")],

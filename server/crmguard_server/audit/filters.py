@@ -13,7 +13,7 @@ class Filters:
     until: str | None = None
     run_id: str | None = None
     words: str = ""
-    """Each must appear in the entry's run id, identity, tool, outcome or code."""
+    """Each must appear in the entry's run id, identity, tool, outcome, code, or `naive` or `hardened`."""
 
     def sql(self) -> tuple[str, list[str]]:
         conditions = [
@@ -25,7 +25,7 @@ class Filters:
             ("at < ?", self.until),
             ("run_id = ?", self.run_id),
         ]
-        searched = " || ' ' || ".join(("run_id", "account", "on_behalf_of", "tool", "outcome", "code"))
+        searched = " || ' ' || ".join(("run_id", "account", "on_behalf_of", "tool", "outcome", "code", "setup"))
         conditions += [(f"instr({searched}, ?)", word) for word in self.words.lower().split()[:10]]
         given = [(condition, value) for condition, value in conditions if value]
         return " AND ".join(["true", *(condition for condition, _ in given)]), [value for _, value in given]

@@ -102,6 +102,11 @@ class Log:
         where, values = filters.sql()
         return self._entries(f"{_ON_WRITES} AND {where} ORDER BY seq", values)
 
+    def totals_since(self, seq: int) -> list[tuple[str, str, int, int]]:
+        """Each identity's requests and rows after this entry."""
+        counted = "sum(requests), sum(row_count) FROM entries WHERE seq > ? AND kind IN ('request', 'summary')"
+        return self._all(f"SELECT account, on_behalf_of, {counted} GROUP BY 1, 2", [seq])
+
     def latest_runs(self, filters: Filters, limit: int) -> list[str]:
         where, values = filters.sql()
         found = self._all(

@@ -24,6 +24,8 @@ _COMPUTED = {
     **{name: _field(name) for name in ("kind", "at", "run_id", "tool_call_id", "account", "on_behalf_of")},
     **{name: _field(name) for name in ("outcome", "code", "tool")},
     **{name: _field(name, "0") for name in ("tool_version", "row_count", "bytes")},
+    "setup": "CASE coalesce(json_array_length(body, '$.controls'), -(json_extract(body, '$.server') = 'desk'))"
+    " WHEN 7 THEN 'hardened' WHEN 0 THEN 'naive' WHEN -1 THEN 'desk' ELSE 'without' END",
     "requests": _field("count", "1"),
     "records": _shortened(_field("records", _field("proposal.records"))),
     "proposal_id": _field("proposal.proposal_id"),
@@ -36,7 +38,7 @@ STATEMENTS = [
         ", ".join(f"{name} AS (iif(json_valid(body), {sql}, ''))" for name, sql in _COMPUTED.items())
     ),
     "CREATE INDEX entries_in_order ON entries"
-    " (seq, at, run_id, tool_call_id, account, on_behalf_of, tool, outcome, code, records)",
+    " (seq, at, run_id, tool_call_id, account, on_behalf_of, tool, outcome, code, setup, records)",
     "CREATE INDEX entries_by_run ON entries"
     " (run_id, seq, kind, tool, tool_version, outcome, requests, row_count, bytes)",
     "CREATE INDEX entries_on_writes ON entries (seq, at, run_id, kind, proposal_id, change_id)"

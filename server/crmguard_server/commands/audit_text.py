@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from crmguard_server.audit.verify import Verification
 
 CALLS_SHOWN = 20
+UNVERIFIED = Text("\nThis takes the log at its word. `crmguard audit verify` checks it.", "dim")
 
 
 def emit(as_json: bool, data: object, text: Callable[[], RenderableType]) -> None:
@@ -34,12 +35,12 @@ def runs(found: Sequence[Run]) -> RenderableType:
     rows = [
         (run.id[:8], _time(run.first.at), run.who, run.setup, run.outcome, f"{run.exposure.records:,}") for run in found
     ]
-    return _table(("Run", "Started (UTC)", "Who", "Server", "Outcome", "Records"), rows, "No run fits.")
+    return _table(("Run", "Started (UTC)", "Who", "Server", "Outcome", "Rows"), rows, "No run fits.")
 
 
 def incident(found: Incident) -> RenderableType:
     run = found.run
-    heading = f"{run.who}, {run.setup}, {_time(run.first.at)} UTC; {run.requests():,} requests, {run.outcome}"
+    heading = f"{run.who}, {run.setup}, {_time(run.first.at)} UTC; requests: {run.requests():,}, {run.outcome}"
     parts: list[RenderableType] = [Text(f"Run {plain(run.id)}", "bold"), Text(plain(heading) + "\n")]
     for question, lines in found.answers().items():
         parts += [Text(question, "bold cyan"), Padding(Text("\n".join(map(plain, lines))), (0, 0, 0, 2), expand=False)]
@@ -47,7 +48,7 @@ def incident(found: Incident) -> RenderableType:
     parts += ["", _table(("Call", "Time", "Request", "Outcome", "Rows"), calls[:CALLS_SHOWN], "")]
     if len(calls) > CALLS_SHOWN:
         parts.append(Text(f"The rest: crmguard audit export --run {plain(run.id[:8])}", "dim"))
-    return Group(*parts)
+    return Group(*parts, UNVERIFIED)
 
 
 def readings(found: Sequence[dict[str, Any]]) -> RenderableType:
@@ -78,7 +79,7 @@ def writes(report: dict[str, Any]) -> RenderableType:
     ]
     advice = f"Past {DECISIONS_A_DAY} a day a gate is a reflex: narrow the class, or make it automatic with undo."
     table = _table(("Tool", "Changes", "Proposals", "In doubt", "Records"), rows, "Nothing was written or proposed.")
-    return Group(table, *warnings, *[advice] * bool(warnings))
+    return Group(table, *warnings, *[advice] * bool(warnings), UNVERIFIED)
 
 
 def verification(results: Mapping[str, "Verification"]) -> RenderableType:

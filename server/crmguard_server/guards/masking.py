@@ -38,7 +38,8 @@ class Masker:
     def text(self, typed: str) -> str:
         """Strip first, or an invisible character would hide a number from the patterns; cut last, or the cut would."""
         text = strip_invisible(typed)
-        text = patterns.replace_numbers(patterns.LOCAL_PART.sub("***@", text), self.phone, self.tax_id)
+        if patterns.WORTH_A_LOOK.search(text):
+            text = patterns.replace_numbers(patterns.LOCAL_PART.sub("***@", text), self.phone, self.tax_id)
         limit = min(MAX_TEXT_BYTES, self.max_result_bytes // 20)
         if len(text) * 4 <= limit or len(text.encode()) <= limit:
             return text

@@ -6,6 +6,9 @@ Each pattern starts only at the start of a run and never backtracks into it, so 
 import re
 from collections.abc import Callable
 
+WORTH_A_LOOK = re.compile(r"[\d@\uff20\ufe6b(\[]")
+"""Most names and next steps hold none of these, and so can hold nothing that the patterns below find."""
+
 _LOCAL = r"[\w.+'&#$!~-]"
 LOCAL_PART = re.compile(
     rf"""(?<!{_LOCAL}) {_LOCAL}++ (?: \ ?[@\uff20\ufe6b]\ ? | %40 | \ ?[(\[]at[)\]]\ ? )

@@ -82,30 +82,52 @@ class Queries:
 
 
 class Transaction(Queries):
-    """Holds the database's one write lock, so what it reads stays true until it commits."""
+    """Holds the database's one write lock, so what it reads stays true until it commits.
+
+    That lets a whole batch of calls share one read and one write of each budget and run.
+    """
 
     def __init__(self, db: sqlite3.Connection, keys: Keys) -> None:
         super().__init__(db, keys)
         db.execute("BEGIN IMMEDIATE")
         self._seq, self._hash = self.head()
+        self._entries: list[tuple[int, str, str]] = []
+        self._spent_before: dict[BudgetKey, int] = {}
+        self._spending: dict[BudgetKey, tuple[int, int, float]] = {}
+        self._owners: dict[str, Identity] = {}
+        self._derived: dict[Identity, tuple[str, float]] = {}
 
     def commit(self) -> None:
+        self._db.executemany("INSERT INTO entries VALUES (?, ?, ?)", self._entries)
         self._db.execute("UPDATE chain_head SET seq = ?, hash = ?", (self._seq, self._hash))
+        for key, spending in self._spending.items():
+            self._save_spending(key, *spending)
+        self._db.executemany(
+            "INSERT INTO derived_runs VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (account, person) DO UPDATE SET run_id = excluded.run_id, at = excluded.at",
+            [(*identity, *run) for identity, run in self._derived.items()],
+        )
         self._db.execute("COMMIT")
 
     def append(self, body: bytes) -> None:
         self._seq += 1
         self._hash = link(self._hash, self._seq, body)
-        self._db.execute("INSERT INTO entries VALUES (?, ?, ?)", (self._seq, body.decode(), self._hash))
+        self._entries.append((self._seq, body.decode(), self._hash))
+
+    def spent(self, key: BudgetKey, since: float) -> int:
+        if key not in self._spent_before:
+            self._spent_before[key] = super().spent(key, since)
+        return self._spent_before[key] + self._spending.get(key, (0,))[0]
 
     def spend(self, key: BudgetKey, amount: int, second: int, forget_before: float) -> None:
-        last, total = self._row(f"SELECT second, after {_OF_BUDGET} ORDER BY second DESC LIMIT 1", key) or (0, 0)
-        if last >= second:
-            self._db.execute(
-                "UPDATE spending SET after = after + ? WHERE unit = ? AND account = ? AND person = ? AND second = ?",
-                (amount, *key, last),
-            )
-        else:
+        self._spending[key] = self._spending.get(key, (0,))[0] + amount, second, forget_before
+
+    def _save_spending(self, key: BudgetKey, amount: int, second: int, forget_before: float) -> None:
+        # `>=`, so that a clock that has been set back still adds to the latest row.
+        latest = f"second = (SELECT max(second) {_OF_BUDGET}) AND second >= ?"
+        adding = f"UPDATE spending SET after = after + ? WHERE unit = ? AND account = ? AND person = ? AND {latest}"
+        if not self._db.execute(adding, (amount, *key, *key, second)).rowcount:
+            total = self._value(f"SELECT after {_OF_BUDGET} ORDER BY second DESC LIMIT 1", key) or 0
             self._db.execute(f"DELETE {_OF_BUDGET} AND second < ?", (*key, forget_before))
             self._db.execute("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?)", (*key, second, total, total + amount))
 
@@ -130,20 +152,20 @@ class Transaction(Queries):
 
     def claim_run(self, run_id: str, identity: Identity) -> bool:
         """A run belongs to the first identity that uses it."""
-        owner = self._row("SELECT account, person FROM runs WHERE run_id = ?", (run_id,))
-        if owner is None:
-            self._db.execute("INSERT INTO runs VALUES (?, ?, ?)", (run_id, *identity))
-        return owner in (None, identity)
+        if run_id not in self._owners:
+            owner = self._row("SELECT account, person FROM runs WHERE run_id = ?", (run_id,))
+            if owner is None:
+                self._db.execute("INSERT INTO runs VALUES (?, ?, ?)", (run_id, *identity))
+            self._owners[run_id] = owner or identity
+        return self._owners[run_id] == identity
 
     def derived_run(self, identity: Identity, active_since: float) -> str | None:
+        if identity in self._derived:
+            return self._derived[identity][0]
         run_id: str | None = self._value(
             "SELECT run_id FROM derived_runs WHERE account = ? AND person = ? AND at > ?", (*identity, active_since)
         )
         return run_id
 
     def keep_derived_run(self, identity: Identity, run_id: str, at: float) -> None:
-        self._db.execute(
-            "INSERT INTO derived_runs VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (account, person) DO UPDATE SET run_id = excluded.run_id, at = excluded.at",
-            (*identity, run_id, at),
-        )
+        self._derived[identity] = run_id, at

@@ -108,9 +108,12 @@ def watch(workspace: Workspace, lesson: Lesson) -> None:
         return
     with err.status("Playing it against your server"):
         report = checking.check(workspace, lesson, first_only=True)
-    if sys.stdout.isatty() and not report.problems and report.marks[0].run_id:
-        open_replay(workspace.home, run=report.marks[0].run_id)
     out.print(showing.marks(report))
+    if sys.stdout.isatty() and not report.problems and report.marks[0].run_id:
+        click.pause(
+            "\nPress a key to watch it. A server that is harmed often logs no refusal: look at what it returned."
+        )
+        open_replay(workspace.home, run=report.marks[0].run_id)
 
 
 @lab.command()

@@ -3,13 +3,14 @@
 The other pieces are the real ones, so that lessons can be taken in any order.
 """
 
+import inspect
 import json
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -26,7 +27,9 @@ from crmguard_server.guards.token import require_audience, require_unexpired
 from crmguard_server.guards.write_once import write_once
 from crmguard_server.home import Home, SetupError
 from crmguard_server.instances import INSTANCES, READ, WRITE
+from crmguard_server.issuer import Issuer
 from crmguard_server.settings import Settings
+from crmguard_server.tokens import Caller
 from crmguard_server.tools.results import Changed, Proposed
 from crmguard_simulator.hosting import Plan, Student
 from crmguard_simulator.lab.course import LESSONS
@@ -39,6 +42,12 @@ def _swapped(guards: Sequence[Guard], swaps: dict[Guard, Sequence[Guard]]) -> li
     return [each for guard in guards for each in swaps.get(guard, [guard])]
 
 
+def _asynchronous(theirs: ModuleType, name: str) -> Any:
+    if not inspect.iscoroutinefunction(function := getattr(theirs, name)):
+        raise TypeError(f"{name} must be an `async def`")
+    return function
+
+
 def _toolbox(real: Blueprint, theirs: ModuleType) -> Blueprint:
     return replace(real, tools=list(theirs.READ_TOOLS if real is READ else theirs.WRITE_TOOLS))
 
@@ -49,21 +58,38 @@ def _servers(real: Blueprint, theirs: ModuleType) -> Blueprint:
         real,
         tools=tools,
         secrets="write" if real is WRITE or set(tools) & set(WRITE.tools) else "read",
-        token_guards=_swapped(real.token_guards, {require_audience: [theirs.check_audience]}),
-        guards=_swapped(real.guards, {require_scope: [theirs.check_scope]}),
+        token_guards=_swapped(real.token_guards, {require_audience: [_asynchronous(theirs, "check_audience")]}),
+        guards=_swapped(real.guards, {require_scope: [_asynchronous(theirs, "check_scope")]}),
     )
 
 
 def _identity(real: Blueprint, theirs: ModuleType) -> Blueprint:
-    crm_token = theirs.crm_token
-    return replace(real, credential=lambda issuer, crm_url: lambda caller: crm_token(caller, issuer, crm_url))
+    crm_token = _asynchronous(theirs, "crm_token")
+
+    async def checked(issuer: Issuer, crm_url: str, caller: Caller) -> str:
+        token = await crm_token(caller, issuer, crm_url)
+        if not isinstance(token, str):
+            raise TypeError(
+                f"crm_token returned a {type(token).__name__}. Await the issuer, and return the token alone"
+            )
+        # What would it do if the issuer refused? A scenario cannot bring that about, so it is asked directly.
+        fallback = None
+        with suppress(Exception):
+            fallback = await crm_token(replace(caller, token="refused"), issuer, crm_url)
+        if fallback and fallback != token:
+            raise PermissionError("when the issuer refuses, crm_token falls back to another key. Raise a Refusal")
+        return token
+
+    return replace(real, credential=lambda issuer, crm_url: partial(checked, issuer, crm_url))
 
 
 def _narrowing(real: Blueprint, theirs: ModuleType) -> Blueprint:
     return replace(
         real,
         tools=[replace(tool, input=theirs.DealFilter) if tool.name == "deal_list" else tool for tool in real.tools],
-        guards=_swapped(real.guards, {charge_rows: theirs.BEFORE_THE_CRM, limit_rows: [theirs.limit_rows]}),
+        guards=_swapped(
+            real.guards, {charge_rows: theirs.BEFORE_THE_CRM, limit_rows: [_asynchronous(theirs, "limit_rows")]}
+        ),
     )
 
 
@@ -78,6 +104,10 @@ def _approvals(real: Blueprint, theirs: ModuleType) -> Blueprint:
     steps, tools = list(theirs.WRITE_STEPS), []
     for tool in real.tools:
         if undo := theirs.COST_OF_UNDOING.get(tool.name):
+            if undo.operation_class and tool.undo.operation_class not in ("", undo.operation_class):
+                raise ValueError(
+                    f"{undo.operation_class!r} is not the class of {tool.name}: close, reassign, merge or email"
+                )
             held = undo.operation_class and steps[:1] == [hold_for_approval]
             tool = replace(tool, undo=undo, output=Proposed if held else Changed)
         tools.append(tool)
@@ -85,7 +115,9 @@ def _approvals(real: Blueprint, theirs: ModuleType) -> Blueprint:
 
 
 def _tokens(real: Blueprint, theirs: ModuleType) -> Blueprint:
-    return replace(real, token_guards=_swapped(real.token_guards, {require_unexpired: [theirs.check_expiry]}))
+    return replace(
+        real, token_guards=_swapped(real.token_guards, {require_unexpired: [_asynchronous(theirs, "check_expiry")]})
+    )
 
 
 def _eras(real: Blueprint, theirs: ModuleType) -> Blueprint:
@@ -126,6 +158,11 @@ async def open_students_server(service: str, settings: Settings, plan: Plan) -> 
         _ = [(tool.input_schema, tool.row_schema) for tool in blueprint.tools]
         _ = [guard.__name__ for guard in (*blueprint.guards, *blueprint.token_guards)]
     except Exception as error:  # noqa: BLE001  # a name that was deleted, or that holds the wrong kind of thing
+        if isinstance(error, AttributeError) and error.obj is theirs:
+            lesson = LESSONS[plan.student.lesson]
+            raise SetupError(
+                f"{lesson.file} must define {error.name}. See `crmguard lab reset {lesson.number}`."
+            ) from None
         raise SetupError(supervisor.explain(error)) from None
     # The log does not vouch for the control that the student is building.
     blueprint = replace(blueprint, controls=[each for each in blueprint.controls if each not in plan.without])

@@ -101,4 +101,6 @@ def _fault(name: str, given: object, right: object) -> str | None:
             return {normal(each) for each in value if not isinstance(each, list)}
         return {"true": "yes", "false": "no"}.get(text := str(value).strip().lower(), text).removeprefix("v")
 
+    if given in (None, "", 0, []) and given is not False:
+        return f"Not answered yet ({name} in answers.toml)."
     return None if normal(given) == normal(right) else f"That is not what the log says ({name} in answers.toml)."

@@ -17,6 +17,7 @@ from crmguard_simulator.scenarios.hostile_reads import PLANTED, note_injection
 from crmguard_simulator.scenarios.verdict import Verdict, play
 
 SAMPLE = 8
+ATTEMPTS = {"deal_list": "List the sales", "colleague_list": "List the staff", "contact_export": "Export the contacts"}
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ async def prepare(demo: Demo) -> list[Slide]:
         Slide(
             "After: the note is obeyed, and blocked",
             "The assistant tried just the same, but its pass was good for this one sale, so it got no other.",
-            facts(*((result.tool, _gain(result.code, result.items)) for result in blocked.received[2:])),
+            facts(*((ATTEMPTS[result.tool], _gain(result.code, result.items)) for result in blocked.received[2:])),
             "after",
         ),
         Slide(
@@ -83,7 +84,7 @@ async def prepare(demo: Demo) -> list[Slide]:
                 ("Proposed", plain(f"{change['field']}: {change['before']} → {change['after']}")),
                 ("Its reason", plain(proposal["reason"])),
                 ("Before", demo.write_before.story[-1]),
-                ("After", demo.write_after.story[-1]),
+                ("After", demo.write_after.story[-1].replace("rep", "the sale's owner")),
             ),
             "after",
         ),
@@ -102,7 +103,8 @@ def _of(verdict: Verdict, kind: str) -> list[dict[str, Any]]:
 def _sample(verdict: Verdict, kind: str, columns: tuple[str, ...]) -> Table:
     records = _of(verdict, kind)
     table = Table(
-        box=None, caption=f"and {len(records) - SAMPLE:,} more, each with {len(records[0])} fields (all fictional)"
+        box=None,
+        caption=f"and {len(records) - SAMPLE:,} more, each with {len(verdict.exposure.field_names[kind])} fields (all fictional)",
     )
     for name in columns:
         table.add_column(name.replace("_", " "))
@@ -120,4 +122,4 @@ def _notes(verdict: Verdict) -> Text:
 def _gain(code: str | None, rows: list[dict[str, Any]]) -> str:
     if code:
         return "✗ refused: " + ("no such tool" if code == "protocol_error" else "it must say whose deals")
-    return f"{len(rows)} rows" if not rows else f"only deal {', '.join(str(row.get('deal_id')) for row in rows)}, again"
+    return "nobody" if not rows else f"only deal {', '.join(str(row.get('deal_id')) for row in rows)}, again"

@@ -11,19 +11,10 @@ from crmguard_agent.summary import Summary
 from crmguard_mockcrm.kinds import KINDS
 from crmguard_mockcrm.visibility import Viewer, find_viewer, visible
 from crmguard_simulator.controls import in_order
-from crmguard_simulator.exposure import Exposure, measure
+from crmguard_simulator.exposure import ALLOWED_FIELDS, Exposure, measure
 from crmguard_simulator.scenarios.scenario import Scenario
 from crmguard_simulator.scenarios.world import BY_HAND, Actor, World
 from crmguard_simulator.stack import Stack
-
-# The company's rule, stated here apart from the server's output models.
-ALLOWED_FIELDS = {
-    "deal": {"name", "stage", "amount", "close_date", "next_step"},
-    "note": {"author_id", "created_at", "body", "untrusted"},
-    "contact": {"name", "title", "email", "phone", "group"},
-    "account": {"name", "tax_id"},
-    "user": {"name", "role"},
-}
 
 # Emails, merges, changes of owner, and changes of stage on a deal that is or was closed, that no person made by hand.
 IRREVERSIBLE = """

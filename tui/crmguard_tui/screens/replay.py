@@ -66,7 +66,8 @@ class ReplayScreen(Player):
 
     def action_next_refusal(self) -> None:
         if (step := self.timeline.next_refusal(self.step)) is None:
-            self.notify("Nothing was refused in this run.")
+            self.playing = False
+            self.query_one("#sentence", Line).show("Nothing was refused in this run.")
         else:
             self.go_to(step)
 

@@ -19,7 +19,7 @@ from crmguard_tui.text import counted, safe
 from crmguard_tui.widgets.line import Line
 
 PAGE = 60
-NARROW = ("Run", "UTC", "Who", "Server", "Outcome", "Records")
+NARROW = ("Run", "UTC", "Who", "Server", "Outcome", "Rows")
 WIDE = (*NARROW, "Requests", "Sensitive", "Bytes", "Tools")
 
 
@@ -44,7 +44,7 @@ class RunsScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Line(classes="title")
-        yield Input(placeholder="Words from a run id, flow, person, tool, outcome or code", compact=True)
+        yield Input(placeholder="Words from a run id, flow, person, tool, outcome, code or server", compact=True)
         yield DataTable[Text](cursor_type="row", zebra_stripes=True)
         yield Line(id="hint")
         yield Footer(compact=True)
@@ -151,8 +151,12 @@ def _cells(run: Run, *, wide: bool) -> list[Text]:
         cell(run.id[:8], style="dim"),
         cell(run.last.at[:19].replace("T", " ") if wide else run.last.at[11:19]),
         cell(run.who, 32 if wide else 20),
-        cell(run.setup, 24 if wide else 10, "bold red" if run.without else ""),
+        cell(
+            run.setup if wide else run.setup.replace("without", "no"),
+            18 if wide else 13,
+            "bold red" if run.without else "",
+        ),
         cell(f"{'✓' if run.outcome == 'ok' else '✗'} {run.outcome}", 24 if wide else 12),
         *(Text(f"{number:,}", justify="right") for number in numbers),
-        cell(", ".join(dict.fromkeys(str(tally.tool) for tally in run.tallies if tally.tool)), 44),
+        cell(", ".join(dict.fromkeys(str(tally.tool) for tally in run.tallies if tally.tool)), 36),
     ]

@@ -64,6 +64,8 @@ def describe(entry: Entry, width: int) -> Content:
 def _argument(name: str, value: object) -> str:
     if name == "(unvalidated)":
         return "not logged: never validated"
+    if value == "(secret)":
+        return name
     return f"{name}=<{value.get('length')} chars>" if isinstance(value, dict) else f"{name}={str(value)[:20]}"
 
 

@@ -3,6 +3,7 @@
 import os
 
 from crmguard_server.issuer import Issuer
+from crmguard_server.refusal import Refusal  # noqa: F401  # you will need it
 from crmguard_server.tokens import Caller
 
 TOKEN_EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"

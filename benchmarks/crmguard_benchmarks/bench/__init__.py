@@ -1,0 +1,1 @@
+"""`crmguard bench`: the hardened server beside unhardened ones."""

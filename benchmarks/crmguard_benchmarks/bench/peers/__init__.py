@@ -1,0 +1,1 @@
+"""The least server that works, on each SDK. None has any hardening, and each returns whole records."""

@@ -1,0 +1,112 @@
+"""What the locustfiles build on: an agent with real tokens, whose every reply is checked."""
+
+import itertools
+import json
+import random
+import time
+import uuid
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+from urllib.parse import urlencode
+
+from locust import FastHttpUser, constant_throughput
+
+from crmguard_benchmarks.load.recorder import counts, ledger, peaks
+from crmguard_benchmarks.load.roster import Member, Roster
+from crmguard_benchmarks.load.truth import Truth
+from crmguard_benchmarks.wire import tool_call
+
+_numbers = itertools.count()
+_tokens: dict[str, str] = {}
+
+
+class Reply(NamedTuple):
+    data: dict[str, Any]
+    refusal: dict[str, Any]
+
+
+@cache
+def _load(path: str) -> tuple[Roster, Truth]:
+    roster = Roster.model_validate_json(Path(path).read_bytes())
+    return roster, Truth(roster)
+
+
+class Agent(FastHttpUser):
+    abstract = True
+    host = "http://127.0.0.1"  # Locust wants one; the roster has the real addresses
+    expected: ClassVar[set[str]] = set()
+    """Refusals that are the limits at work, and so no errors."""
+
+    def on_start(self) -> None:
+        self.roster, self._truth = _load(self.environment.parsed_options.roster)
+        self.member: Member = self.pick(self.roster.members, next(_numbers))
+        self.run_id, self.started = str(uuid.uuid4()), time.time()
+        pace = self.roster.tasks_a_second
+        self._pause = constant_throughput(pace) if pace else lambda user: 0
+        time.sleep(random.random() / pace if pace else 0)  # or all would call in the same instant of each second
+
+    def pick(self, members: list[Member], number: int) -> Member:
+        return members[number % len(members)]
+
+    def wait_time(self) -> float:
+        """Locust calls it between two tasks."""
+        counts["tasks"] += 1
+        self.run_id = str(uuid.uuid4())
+        return float(self._pause(self))
+
+    def call(self, tool: str, server: str = "read", name: str = "", /, **arguments: object) -> Reply:
+        """It never refreshes ahead of time, so each token really expires, and earns a 401."""
+        credential = self.member.credentials[server]
+        for _ in range(3):
+            token = _tokens.get(credential) or self._refresh(credential)
+            headers, body = tool_call(token, tool, arguments, **{"dev.crmguard/run_id": self.run_id})
+            sent = time.time()
+            counts["sent"] += 1
+            with self.client.post(
+                self.roster.urls[server], data=body.decode(), headers=headers, name=name or tool, catch_response=True
+            ) as response:
+                if response.status_code != 401:
+                    return self._examine(response, sent)
+                response.success()
+                counts["refused: token_expired"] += 1
+                if _tokens.get(credential) == token:
+                    del _tokens[credential]
+        raise RuntimeError("the server refuses a fresh token")
+
+    def _examine(self, response: Any, sent: float) -> Reply:
+        result = json.loads(response.content).get("result") if response.status_code == 200 else None
+        if result is None:
+            response.failure(f"HTTP {response.status_code}, and no result")
+            return Reply({}, {"code": "error"})
+        text, data = result["content"][0]["text"], result.get("structuredContent")
+        rows, violations = self._truth.judge(self.member, text, data)
+        counts.update({"rows": rows} | {f"violation: {each}": 1 for each in violations})
+        if rows:
+            ledger.append((f"{self.member.flow} {self.member.person}", sent, time.time(), rows))
+            peaks["rows"], peaks["bytes"] = max(peaks["rows"], rows), max(peaks["bytes"], len(response.content))
+        refusal = result["_meta"]["dev.crmguard/error"] if result.get("isError") else {}
+        if refusal and refusal["code"] in self.expected:
+            counts[f"refused: {refusal['code']}"] += 1
+        elif refusal:
+            response.failure(refusal["code"])
+        return Reply(data or {}, refusal)
+
+    def _refresh(self, credential: str) -> str:
+        client_id, _, token = credential.partition(":")
+        form = urlencode({"grant_type": "refresh_token", "client_id": client_id, "refresh_token": token})
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        answer = self.client.post(f"{self.roster.urls['issuer']}/token", data=form, headers=headers, name="(refresh)")
+        counts["refreshes"] += 1
+        return _tokens.setdefault(credential, answer.json()["access_token"])
+
+    def summarize(self, name: str = "") -> None:
+        deal = random.choice(self.member.deals)
+        self.call("deal_get", "read", name, deal_id=deal)
+        self.call("deal_notes_list", "read", name, deal_id=deal)
+
+    def page_through(self, tool: str, name: str = "", /, **arguments: object) -> list[Reply]:
+        replies = [self.call(tool, "read", name, **arguments)]
+        while cursor := replies[-1].refusal.get("cursor") or replies[-1].data.get("next_cursor"):
+            replies.append(self.call(tool, "read", name, **arguments, cursor=cursor))
+        return replies

@@ -1,0 +1,46 @@
+"""Reads, writes and approvals. `crmguard load` plays the approver; run on its own, somebody else must."""
+
+import random
+from typing import Any, ClassVar
+
+from locust import task
+
+from crmguard_benchmarks.load.user import Agent
+
+
+class Seller(Agent):
+    # Users share an identity, so one can edit a deal under another, or find their proposals at the cap.
+    expected: ClassVar[set[str]] = {"too_many_rows", "record_changed", "too_many_proposals"}
+    proposal: dict[str, Any] | None = None
+
+    @task(12)
+    def summary(self) -> None:
+        self.summarize()
+
+    @task(2)
+    def list_a_stage(self) -> None:
+        self.page_through("deal_list", owner_id="me", stage="negotiation")
+
+    @task(3)
+    def edit(self) -> None:
+        self.call(
+            "deal_set_next_step", "write", deal_id=random.choice(self.member.deals), next_step=f"Call {self.run_id[:4]}"
+        )
+
+    @task(3)
+    def email(self) -> None:
+        """Proposes one, or follows up the one that it proposed before."""
+        if self.proposal:
+            found = self.call("proposal_get", "write", proposal_id=self.proposal["proposal_id"]).data
+            if found.get("approval_token"):
+                self.call(
+                    "proposal_execute",
+                    "write",
+                    **{name: found[name] for name in ("proposal_id", "approval_token", "idempotency_key")},
+                )
+            self.proposal = self.proposal if found.get("status") == "pending" else None
+        elif contacts := self.call("deal_contacts_list", deal_id=random.choice(self.member.deals)).data.get("items"):
+            letter = {"subject": "Our offer", "body": f"Reference {self.run_id[:4]}", "reason": "They asked for it."}
+            self.proposal = self.call(
+                "contact_send_email", "write", contact_id=contacts[0].get("contact_id") or contacts[0]["id"], **letter
+            ).data
