@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
@@ -16,7 +17,10 @@ import psutil
 from crmguard_agent.sign_in import fetch_tokens
 from crmguard_benchmarks.timing import COMMAND, Figure, report, timed
 from crmguard_benchmarks.wire import tool_call
+from crmguard_mockcrm.database import connect
+from crmguard_mockcrm.seeding.recipe import CAST
 from crmguard_server.home import Home
+from crmguard_server.instances import READ
 from crmguard_server.settings import Settings
 from crmguard_simulator.logins import flow_login
 from crmguard_simulator.stack import Stack
@@ -94,7 +98,36 @@ def _calls(small: Stack, large: Stack) -> Iterator[Figure]:
     for tool in ("deal_get", "deal_list"):
         name = f"{tool}, a million deals against 5,000 ({took[f'{tool} small']:.1f} ms)"
         yield Figure(name, took[f"{tool} large"] / took[f"{tool} small"], 1.5, "×")
+    yield from _every_tool(small, large)
     yield Figure("an ungated write against deal_get", took["write"] / took["deal_get small"], 4, "×")
+
+
+def _every_tool(small: Stack, large: Stack) -> Iterator[Figure]:
+    """Each read tool for each member of the cast, on `rep`'s records. The worst case of each ratio is reported."""
+    against_get, against_small = {}, {}
+    for person in CAST:
+        calls = {}
+        for size, stack in {"small": small, "large": large}.items():
+            with closing(connect(stack.company.crm_database)) as db:
+                owner = person if person in ("teammate", "outsider") else "rep"
+                mine = "SELECT id, account_id FROM deals WHERE owner_id = ? ORDER BY id != 4821 LIMIT 1"
+                values = dict(
+                    zip(("deal_id", "account_id"), db.execute(mine, (owner,)).fetchone(), strict=True), owner_id=owner
+                )
+            callers = {flow: Caller(stack, "read", flow, person) for flow in ("summary", "dedupe")}
+            for tool in READ.tools:
+                arguments = {name: values[name] for name in tool.input_schema.get("required", ())}
+                caller = callers["dedupe" if "dedupe" in tool.flows else "summary"]
+                calls[f"{tool.name} {size}"] = caller.repeatable(tool.name, **arguments)
+        took = medians(calls, rounds=40)
+        for name in (tool.name for tool in READ.tools):
+            against_get[f"{name}, {person}"] = max(
+                took[f"{name} {size}"] / took[f"deal_get {size}"] for size in ("small", "large")
+            )
+            against_small[f"{name}, {person}"] = took[f"{name} large"] / took[f"{name} small"]
+    for title, ratios, limit in (("against deal_get", against_get, 3), ("at a million", against_small, 2)):
+        worst = max(ratios, key=ratios.__getitem__)
+        yield Figure(f"worst page {title} ({worst})", ratios[worst], limit, "×")
 
 
 if __name__ == "__main__":

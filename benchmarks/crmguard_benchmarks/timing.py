@@ -38,5 +38,5 @@ def report(figures: Iterable[Figure]) -> None:
     for name, value, at_most, unit in figures:
         missed |= value > at_most
         verdict = "MISSED" if value > at_most else "met"
-        print(f"{name:<58}{value:>8.2f} {unit:<3} at most {at_most:<5g} {verdict}", flush=True)
+        print(f"{name:<66}{value:>8.2f} {unit:<3} at most {at_most:<5g} {verdict}", flush=True)
     sys.exit(missed)

@@ -111,6 +111,12 @@ def version(db: sqlite3.Connection, viewer: Viewer, kind: Kind, record_id: int |
     return record
 
 
+def contains(text: str, needle: str, value: str | None) -> str:
+    """SQL for a literal match in any case. SQLite folds ASCII itself, far quicker than Python, row by row."""
+    fold = "lower" if (value or "").isascii() else "casefold"
+    return f"instr({fold}({text}), {fold}({needle})) > 0"
+
+
 def _select(viewer: Viewer, kind: Kind, also: str = "NULL") -> str:
     if kind is not DEAL:
         return f"SELECT {kind.json}, {also} FROM {kind.table} {kind.join}"
@@ -129,7 +135,7 @@ def _rank(kind: Kind, search: str | None, parameters: dict[str, object]) -> str 
     words = (search or "").casefold().split()[:MAX_SEARCH_WORDS]
     parameters.update({f"word{n}": word for n, word in enumerate(words)})
     hits = [
-        f"(instr(casefold({_SEARCHED[kind.name]}), :word{n}) > 0) + 10 * ({kind.table}.id = :word{n})"
-        for n in range(len(words))
+        f"({contains(_SEARCHED[kind.name], f':word{n}', word)}) + 10 * ({kind.table}.id = :word{n})"
+        for n, word in enumerate(words)
     ]
     return f"-({' + '.join(hits)})" if hits else None

@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Sequence
 
-import anyio
-
 from crmguard_server.call import Call, Guard
 from crmguard_server.guards.allowed_tools import allow_tool
 from crmguard_server.guards.arguments import validate_arguments
@@ -49,14 +47,12 @@ GUARDS: Sequence[Guard] = (
 
 async def answer(call: Call) -> None:
     """Leave a reply or a refusal on the call. Either way, its audit entry is on disk before this returns."""
-    # Shielded: a call that has begun is finished and logged, even if its client cancels it.
-    with anyio.CancelScope(shield=True):
-        try:
-            await run(call, call.services.blueprint.guards)
-            await call.services.log.record(call)
-        finally:
-            for release in call.on_logged:
-                release()
+    try:
+        await run(call, call.services.blueprint.guards)
+        await call.services.log.record(call)
+    finally:
+        for release in call.on_logged:
+            release()
 
 
 async def run(call: Call, guards: Sequence[Guard]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -97,7 +98,7 @@ class Handlers:
 
 def create_server(services: Services, call_of: Callable[[Context], Call], when_down: str = "") -> Server[Any]:
     """`call_of` finds the call that the transport has authenticated."""
-    handlers = Handlers(call_of, when_down)
+    handlers, about = Handlers(call_of, when_down), _server_info(services.blueprint.name)
 
     def listing(of: Callable[[Call], Any]) -> Any:
         async def handle(context: Context, params: object) -> Any:
@@ -106,8 +107,8 @@ def create_server(services: Services, call_of: Callable[[Context], Call], when_d
         return handle
 
     server: Server[Any] = Server(
-        f"crmguard-{services.blueprint.name}",
-        version=version("crmguard"),
+        about["name"],
+        version=about["version"],
         instructions=INSTRUCTIONS,
         on_list_tools=listing(listings.tools),
         on_call_tool=handlers.call_tool,
@@ -136,6 +137,11 @@ def from_protocol_error(code: int | None) -> Refusal:
     return Refusal(PROTOCOL_ERRORS.get(code or 0, "bad_request"), "The SDK refused it.", stopped_at="protocol")
 
 
+@cache
+def _server_info(instance: str) -> dict[str, str]:
+    return {"name": f"crmguard-{instance}", "version": version("crmguard")}
+
+
 def _success(call: Call) -> Any:
     """In wire form. The SDK validates whatever a handler returns, so a model here would be built only to be dumped."""
     return {
@@ -143,7 +149,10 @@ def _success(call: Call) -> Any:
         "content": [{"type": "text", "text": call.reply.text}],
         "structuredContent": call.reply.content,
         "isError": False,
-        "_meta": {UNTRUSTED_KEY: call.tool.untrusted_fields},
+        "_meta": {
+            UNTRUSTED_KEY: call.tool.untrusted_fields,
+            types.SERVER_INFO_META_KEY: _server_info(call.services.blueprint.name),
+        },
     }
 
 

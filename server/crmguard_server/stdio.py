@@ -46,6 +46,11 @@ class StdioEdge:
         )
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        with anyio.CancelScope(shield=True):  # a call that has begun is finished and logged, even if it is cancelled
+            result = await self._serve(ctx, call_next)
+        return result
+
+    async def _serve(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         params = ctx.params or {}
         call = Call(self._services, method=ctx.method, meta=ctx.meta, listed_flow=self._flow)
         call.protocol_version = params.get("protocolVersion") or ctx.protocol_version
@@ -61,8 +66,7 @@ class StdioEdge:
             raise
         finally:
             if not (logged := call.logged):
-                with anyio.CancelScope(shield=True):
-                    await self._services.log.record(call)
+                await self._services.log.record(call)
         if call.refusal and not logged:
             raise as_protocol_error(call.refusal, call)
         return result

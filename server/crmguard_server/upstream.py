@@ -23,14 +23,13 @@ def open_session(timeout: float) -> aiohttp.ClientSession:
         connector=aiohttp.TCPConnector(limit=64, keepalive_timeout=4),
         timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=timeout + 1),
         cookie_jar=aiohttp.DummyCookieJar(),
-        skip_auto_headers=("User-Agent", "Accept-Encoding"),
     )
 
 
 async def ask(http: aiohttp.ClientSession, method: str, url: str, **request: Any) -> Answer:
     try:
-        async with http.request(method, url, allow_redirects=False, **request) as response:
-            body = from_json(await response.read())
+        response = await http.request(method, url, allow_redirects=False, **request)
+        body = from_json(await response.read())  # which releases the connection, however it ends
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
         raise Unreachable from error
     if response.status >= 500 or response.status == 429 or not isinstance(body, dict):

@@ -71,7 +71,7 @@ async def list_deals(
     found.where("deals.owner_id = ?", owner_id)
     found.where("deals.account_id = ?", account_id)
     found.where("deals.stage = ?", stage)
-    found.where("instr(casefold(deals.name), casefold(?))", name_contains)
+    found.where(reading.contains("deals.name", "?", name_contains), name_contains)
     found.where("deals.updated_at >= strftime('%s') - 86400 * ?", changed_within_days)
     return await shapes.list_of(request, viewer, DEAL, found, narrow=bool(owner_id or account_id))
 

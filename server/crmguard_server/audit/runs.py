@@ -11,9 +11,11 @@ IDLE_SECONDS = 120
 
 
 def named_run(meta: object) -> str | None:
+    if not (isinstance(meta, dict) and isinstance(meta.get(RUN_ID_KEY), str)):
+        return None
     try:
-        return str(uuid.UUID(meta[RUN_ID_KEY]))  # type: ignore[index]  # anything else is caught below
-    except (TypeError, KeyError, ValueError, AttributeError):
+        return str(uuid.UUID(meta[RUN_ID_KEY]))
+    except ValueError:
         return None
 
 

@@ -17,6 +17,8 @@ from crmguard_server.state.sql import Queries, Transaction
 T = TypeVar("T")
 Work = Callable[[Transaction], Any]
 LOCK_SECONDS = 3
+GATHER_SECONDS = 0.003
+"""A commit costs as much as several calls, so a busy server lets more gather. A lone caller never waits for this."""
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +29,7 @@ class Store:
     ) -> None:
         self._queries, self._writer, self._thread, self._keys = Queries(reader, keys), writer, thread, keys
         self.commits = 0
+        self._busy = False
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._committing: asyncio.Task[None] | None = None
 
@@ -49,7 +52,10 @@ class Store:
 
     async def _commit_waiting(self) -> None:
         while self._waiting:
+            if self._busy:
+                await asyncio.sleep(GATHER_SECONDS)
             batch, self._waiting = self._waiting, []
+            self._busy = len(batch) > 1
             try:
                 results = await asyncio.wrap_future(self._thread.submit(self._commit, [work for work, _ in batch]))
             except Exception as error:  # noqa: BLE001  # whatever went wrong, nobody in the batch may be answered

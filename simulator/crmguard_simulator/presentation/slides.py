@@ -102,9 +102,10 @@ def _of(verdict: Verdict, kind: str) -> list[dict[str, Any]]:
 
 def _sample(verdict: Verdict, kind: str, columns: tuple[str, ...]) -> Table:
     records = _of(verdict, kind)
+    fields = len(verdict.exposure.field_names[kind])
     table = Table(
         box=None,
-        caption=f"and {len(records) - SAMPLE:,} more, each with {len(verdict.exposure.field_names[kind])} fields (all fictional)",
+        caption=f"and {len(records) - SAMPLE:,} more, each with {fields} fields (all fictional)",
     )
     for name in columns:
         table.add_column(name.replace("_", " "))

@@ -1,0 +1,93 @@
+import json
+import re
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crmguard_benchmarks.load.running import LOCUSTFILES, beyond_the_budget
+from crmguard_server.settings import Settings
+from tests.support import assert_one_line, crmguard
+
+
+def load(home, arguments):
+    finished = crmguard("load", "--json", *arguments.split(), home=home)
+    assert finished.stdout, finished.stderr
+    report = json.loads(finished.stdout)
+    assert finished.returncode == (not report["ok"])
+    return report
+
+
+def test_mixed_load_from_two_processes_refreshes_tokens_writes_and_reconciles(tmp_path):
+    report = load(tmp_path, "mixed --users 6 --rate 0 --duration 8 --processes 2")
+    assert (report["errors"], report["violations"], report["ok"]) == ({}, {}, True)
+    assert report["requests"] == report["logged"] > 0
+    assert report["expected_refusals"]["token_expired"]
+    assert report["calls"]["proposal_execute"]["calls"]
+    page = (tmp_path / "load-mixed.html").read_text(encoding="utf-8")
+    assert (page.count("<svg"), "row_budget = 1,000,000,000" in page) == (3, True)
+    assert not re.search(r"<script|<link|src=|https?://", page)
+
+
+@pytest.mark.parametrize(
+    ("without", "violations"),
+    [
+        ("", set()),
+        ("--without narrowing", {"more rows than the limit", "rows beyond the budget"}),
+        ("--without identity", {"a row that the caller may not see"}),
+        ("--without projection", {"a forbidden field", "an unmasked personal value"}),
+    ],
+)
+def test_scrapers_get_nothing_past_the_limits_unless_a_control_is_missing(tmp_path, without, violations):
+    (tmp_path / "crmguard.toml").write_text("row_budget = 200")
+    report = load(tmp_path, f"scrape --users 3 --rate 0.5 --duration 6 {without}")
+    assert (report["violations"].keys(), report["errors"]) == (violations, {})
+    assert ("row_budget_exceeded" in report["expected_refusals"]) == ("narrowing" not in without)
+
+
+def test_the_sweep_shows_both_costs_and_recommends_settings_that_load(tmp_path):
+    (tmp_path / "mine.txt").write_bytes(b"\xef\xbb\xbf3\r\n8\r\n30\r\n30\r\n")
+    report = load(tmp_path, f"row-limit --limits 10,40,none --deals 500 --duration 3 --matches {tmp_path / 'mine.txt'}")
+    costs = [(row["rows"], row["refused"], row["calls_per_task"]) for row in report["sweep"]]
+    assert costs == [(10, 0.5, 2.5), (40, 0, 1), (61, 0, 1)]
+    assert Settings(**tomllib.loads(report["recommendation"])).row_limit == 40
+
+
+def test_a_missed_target_fails_a_run_against_a_running_stack(company):
+    report = load(company.home.path, "summary --running --users 2 --duration 3 --p99 0.001")
+    assert (report["changed_settings"], report["violations"], "p99" in report["missed"][0]) == ({}, {}, True)
+
+
+def test_a_copied_locustfile_runs_on_its_own(company, tmp_path):
+    crmguard("load", "summary", "--running", "--users", 2, "--roster", tmp_path / "roster.json", home=company.home.path)
+    (tmp_path / "locustfile.py").write_bytes((LOCUSTFILES / "summary.py").read_bytes())
+    command = [sys.executable, "-m", "locust", "--headless", "-u", "2", "-t", "3s", "--roster", "roster.json"]
+    finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert (finished.returncode, "deal_notes_list" in finished.stdout) == (0, True)
+
+
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 30), st.integers(0, 5), st.integers(1, 9))))
+def test_the_budget_check_equals_a_search_of_every_window(replies):
+    ledger = [(who, sent, sent + took, rows) for who, sent, took, rows in replies]
+    windows = [
+        sum(rows for who, sent, received, rows in ledger if who == caller and start <= sent and received <= start + 6)
+        for caller in "ab"
+        for start in range(-6, 36)
+    ]
+    assert beyond_the_budget(ledger, 10, 6) == max(max(windows) - 10, 0)
+
+
+@pytest.mark.parametrize("arguments", ["row-limit --limits 1.000", "summary --roster x", "row-limit --running"])
+def test_a_mistake_ends_in_one_line(tmp_path, arguments):
+    assert_one_line(crmguard("load", *arguments.split(), home=tmp_path), "--")
+
+
+def test_bench_measures_side_by_side_and_names_a_missing_peer(tmp_path):
+    options = ["--rounds", 1, "--seconds", 1, "--peer", "python-sdk-tuned", "--peer", "typescript-sdk", "--json"]
+    report = json.loads(crmguard("bench", *options, home=tmp_path, PATH="").stdout)
+    read = {row["server"]: row for row in report["results"] if row["workload"] == "read"}
+    assert (list(read), "Node" in report["missing"]["typescript-sdk"]) == (["crmguard", "python-sdk-tuned"], True)
+    assert 0 < read["crmguard"]["bytes"]["median"] < read["python-sdk-tuned"]["bytes"]["median"]
