@@ -48,7 +48,7 @@ class StdioEdge:
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         with anyio.CancelScope(shield=True):  # a call that has begun is finished and logged, even if it is cancelled
             result = await self._serve(ctx, call_next)
-        return result
+        return result  # noqa: RET504 - to a type checker a cancel scope may swallow, so the block cannot return
 
     async def _serve(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         params = ctx.params or {}
