@@ -28,7 +28,7 @@ def on_a_terminal(command, folder, variables):
         while process.poll() is None and time.monotonic() < deadline:
             if select.select([ours], [], [], 1)[0]:
                 printed += os.read(ours, 65536)
-            if b"Quit" in printed.partition(FULL_SCREEN)[2] or printed.rstrip().endswith(b"what it returned."):
+            if b"Quit" in printed.partition(FULL_SCREEN)[2] or b"Press a key" in printed:
                 os.write(ours, b"q")
         process.kill()
     os.close(ours)
