@@ -13,6 +13,8 @@ from crmguard_server.writes import facts
 from crmguard_server.writes.operation import Touched
 from crmguard_server.writes.states import MOVES, Change, State
 
+LONGEST_WATCH = 3600
+"""Seconds. However long a token lasts, the CRM is not asked about a lost write for ever."""
 _PROPOSAL_FOLLOWS: dict[str, State] = {"started": "executing", "applied": "executed", "abandoned": "approved"}
 
 
@@ -25,12 +27,15 @@ async def make(call: Call, choose: Callable[[Transaction], Change]) -> dict[str,
         if stored and stored.state in ("applied", "undone"):
             return stored
         call.commit_effects(state)
-        if stored and stored.state == "started":  # its intent is in the log already
+        if stored and stored.state == "started" and not stored.given_up:  # its intent is in the log already
             change = stored
         else:
+            change = change.model_copy(update={"given_up": False, "tool_call_id": call.id})
             call.facts = move(state, change, call.services.keys)
             change.run_id = call.services.log.intent(state, call)
-        state.save_change(change.model_copy(update={"at": time.time()}))
+        now = time.time()
+        until = max(min(call.caller.expires_at, now + LONGEST_WATCH), (stored or change).may_land_until)
+        state.save_change(change.model_copy(update={"at": now, "may_land_until": until}))
         return change
 
     crm = call.crm  # first, so that the row budget counts this call

@@ -18,23 +18,32 @@ async def settle_writes(services: Services) -> None:
     for change in await services.store.read(lambda state: state.started_changes(max(lost_before, services.started))):
         result = await services.checks.applied(change.id)
         if result or change.at < lost_before:
-            await services.store.write(partial(_settle, services, change, result))
+            await services.store.write(partial(_settle, services, change, result, lost_before))
 
 
-def _settle(services: Services, change: Change, result: Touched | None, state: Transaction) -> None:
+def _settle(services: Services, change: Change, result: Touched | None, lost_before: float, state: Transaction) -> None:
     if state.change(change.id) != change:
         return  # a retry, or another replica, has taken it up meanwhile
     settled = change.model_copy(update={"state": "applied" if result else "abandoned", "result": result})
+    if result or not change.given_up:
+        _log(services, settled, state)
+    if not result:
+        # A copy may be waiting in some queue, so the CRM is asked again for as long as it would accept one.
+        watched = change.model_copy(update={"given_up": True, "at": time.time()})
+        state.save_change(watched if change.may_land_until > lost_before else settled)
+
+
+def _log(services: Services, change: Change, state: Transaction) -> None:
     entry = new_entry(
         "settlement",
         services.blueprint.name,
-        outcome="ok" if result else "failed",
-        code=None if result else "not_applied",
+        outcome="ok" if change.result else "failed",
+        code=None if change.result else "not_applied",
         run_id=change.run_id,
         tool_call_id=change.tool_call_id,
         account=change.account,
         on_behalf_of=change.person,
         controls=list(services.blueprint.controls),
-        **changes.move(state, settled, services.keys),
+        **changes.move(state, change, services.keys),
     )
     append(state, entry)

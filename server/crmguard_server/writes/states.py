@@ -74,5 +74,9 @@ class Change(BaseModel):
     run_id: str = ""
     tool_call_id: str
     at: float
-    """When it was last sent."""
+    """When it was last sent, or last looked for in vain."""
+    may_land_until: float = 0
+    """When the tokens that it was sent with expire. Until then the CRM would take a copy that has been held up."""
+    given_up: bool = False
+    """The log calls it abandoned. It stays `started` while it may land, so that a retry sends the same key."""
     result: Touched | None = None
