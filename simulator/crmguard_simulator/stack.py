@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple, Self
-from urllib.parse import urlsplit
 
 from crmguard_mockcrm.seeding.recipe import Recipe
 from crmguard_server.home import SERVICES, Home, SetupError, write_json
@@ -41,6 +40,8 @@ class Stack:
     without: frozenset[str] = HARDENED
     skip: Collection[str] = ()
     """Services that nothing will call, and that need not start."""
+    proxied: Collection[str] = ()
+    """Services that listen on a port of their own. The caller serves their URLs, on the sockets in `fronts`."""
     recipe: Recipe = field(default_factory=Recipe)
     """For a home that has no data yet."""
     student: Student | None = None
@@ -50,6 +51,9 @@ class Stack:
     def __post_init__(self) -> None:
         self.company = Company(self.home)
         self.urls: dict[str, str] = {}
+        self.fronts: dict[str, socket.socket] = {}
+        self.ports: dict[str, int] = {}
+        """Where each service itself listens."""
         self.children: dict[str, Child] = {}
         self._cleanup = ExitStack()
 
@@ -61,6 +65,9 @@ class Stack:
             # Bound here and handed over, so that no other program can take a port in between.
             listeners = {name: cleanup.enter_context(listen(port)) for name, port in ports.items()}
             self._make_plan(listeners)
+            for name in self.proxied:
+                self.fronts[name], listeners[name] = listeners[name], cleanup.enter_context(listen(0))
+            self.ports = {name: listener.getsockname()[1] for name, listener in listeners.items()}
             cleanup.callback(self._stop_all)
             self.company.provision()
             self._prepare_data()
@@ -92,7 +99,7 @@ class Stack:
         """On the same port, with these settings changed."""
         self.stop(service)
         services = self.children[service].services
-        self._start({name: listen(urlsplit(self.urls[name]).port or 0) for name in services}, **settings)
+        self._start({name: listen(self.ports[name]) for name in services}, **settings)
         self.ready()
 
     def _make_plan(self, listeners: dict[str, socket.socket]) -> None:
@@ -129,7 +136,7 @@ class Stack:
     def _await_answer(self, service: str) -> None:
         """The socket already listens, so this request waits until the service takes it, or dies."""
         with (
-            closing(http.client.HTTPConnection(urlsplit(self.urls[service]).netloc, timeout=START_SECONDS)) as probe,
+            closing(http.client.HTTPConnection("127.0.0.1", self.ports[service], timeout=START_SECONDS)) as probe,
             suppress(OSError, http.client.HTTPException),
         ):
             probe.request("GET", "/healthz")
