@@ -1,20 +1,28 @@
-"""Signs in the people whom the load acts for."""
+"""The people in a load: the sellers whom the agents act for, and the person on duty at the desk."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import closing
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 
+import httpx2
+
+from crmguard_agent.errors import AgentError
 from crmguard_agent.sign_in import Login
 from crmguard_benchmarks.load.roster import Member
 from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.issuer.passwords import new_password
 from crmguard_mockcrm.issuer.store import Store
 from crmguard_mockcrm.seeding.recipe import CAST
-from crmguard_server.home import Home
+from crmguard_server.home import Home, SetupError
 from crmguard_simulator.company import Company
-from crmguard_simulator.logins import credential_for
+from crmguard_simulator.logins import credential_for, running_urls
+from crmguard_simulator.people import Person
 
 MOST_IDENTITIES = 100
+APPROVER = "duty"
+Watch = Callable[[str | None], AbstractContextManager[object]]
+"""Surrounds each request to the desk. For a decision it is given the proposal's id."""
 
 
 def sellers(home: Home, most: int) -> list[str]:
@@ -39,3 +47,33 @@ async def enrol(
 
     with closing(store.db), closing(connect(company.crm_database)) as crm:
         return list(await asyncio.gather(*map(member, people)))
+
+
+@contextmanager
+def approving(home: Home, pause: float = 1, watch: Watch = nullcontext) -> Iterator[None]:
+    """Plays a person on duty who approves the load's own proposals, and nothing else that waits."""
+    done, urls, ours = threading.Event(), running_urls(home), set(sellers(home, 10**6))
+
+    async def sit_at_the_desk() -> None:
+        desk = await Person.sign_in(home, urls, "desk", APPROVER)
+        while not done.is_set():
+            with watch(None):
+                waiting = await desk.ask("GET", "/api/proposals")
+            for proposal in waiting["items"]:
+                if proposal["requested_by"] in ours and not done.is_set():
+                    with watch(proposal["proposal_id"]):
+                        await desk.decide(proposal, "approve")
+            await asyncio.sleep(pause)
+
+    def keep_approving() -> None:
+        while not done.wait(pause):
+            # Such as a token that has run out, or an issuer that talks nonsense. The next round signs in again.
+            with suppress(SetupError, AgentError, httpx2.HTTPError, ValueError, KeyError, TypeError):
+                asyncio.run(sit_at_the_desk())
+
+    (thread := threading.Thread(target=keep_approving)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -61,9 +61,10 @@ def report_each_second(environment: Environment, **_: object) -> None:
             for (name, _), each in stats.entries.items()
         }
         errors = {f"{each.name}: {each.error}"[:200]: each.occurrences for each in stats.errors.values()}
-        errors |= {str(each["msg"])[:200]: each["count"] for each in (runner.exceptions.values() if runner else ())}
+        crashes = {str(each["msg"])[:200]: each["count"] for each in (runner.exceptions.values() if runner else ())}
         busy = bool(runner and (runner.cpu_warning_emitted or runner.worker_cpu_warning_emitted))
-        _print(calls_by_name=calls, error_counts=errors, counts=counts, peaks=peaks, ledger=ledger, generator_busy=busy)
+        totals = {"calls_by_name": calls, "error_counts": errors | crashes, "counts": counts, "peaks": peaks}
+        _print(totals=totals | {"generator_busy": busy}, ledger=ledger, crashes=list(crashes))
 
     if not isinstance(environment.runner, WorkerRunner):
         gevent.spawn(sample)

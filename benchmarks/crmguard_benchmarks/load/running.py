@@ -46,13 +46,13 @@ class Outcome:
         return {name.removeprefix(prefix): n for name, n in sorted(self.counts.items()) if name.startswith(prefix)}
 
 
-def locust(file: str, *options: str) -> Iterator[dict[str, Any]]:
+def locust(file: str, *options: str, stdin: int = subprocess.DEVNULL) -> Iterator[dict[str, Any]]:
     """Each line of JSON that the locustfile prints."""
     command = [sys.executable, "-m", "locust", "-f", str(LOCUSTFILES / file), "--loglevel", "ERROR", "--only-summary"]
     with (
         tempfile.TemporaryFile("w+") as complaints,
         subprocess.Popen(
-            [*command, *options], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints, text=True
+            [*command, *options], stdin=stdin, stdout=subprocess.PIPE, stderr=complaints, text=True
         ) as process,
     ):
         assert process.stdout is not None
@@ -74,14 +74,19 @@ def locust(file: str, *options: str) -> Iterator[dict[str, Any]]:
             )
 
 
+def locust_for(roster: Roster, file: str, *options: str, stdin: int = subprocess.DEVNULL) -> Iterator[dict[str, Any]]:
+    with tempfile.TemporaryDirectory() as private:
+        (path := Path(private, "roster.json")).write_text(roster.model_dump_json(), encoding="utf-8")
+        yield from locust(file, "--roster", str(path), "--stop-timeout", "30", *options, stdin=stdin)
+
+
 def run(file: str, home: Home, settings: Settings, roster: Roster, options: Sequence[str], title: str) -> Outcome:
     server = psutil.Process(read_json(home.stack)["pids"]["read"])
     samples: list[dict[str, float]] = []
     final: dict[str, Any] = {}
-    with closing(Log(home.state)) as log, tempfile.TemporaryDirectory() as private, err.status(title) as status:
-        Path(private, "roster.json").write_text(roster.model_dump_json(), encoding="utf-8")
+    with closing(Log(home.state)) as log, err.status(title) as status:
         first = log.last_seq()
-        for line in locust(file, "--roster", str(Path(private, "roster.json")), "--stop-timeout", "30", *options):
+        for line in locust_for(roster, file, *options):
             if "ledger" in line:
                 final = line
                 continue
@@ -95,10 +100,9 @@ def run(file: str, home: Home, settings: Settings, roster: Roster, options: Sequ
         if not final:
             raise SetupError("Locust ended before it had reported. Run it again, for longer.")
         status.update(f"{title}: reconciling with the audit log")
-        ledger = final.pop("ledger")
-        outcome = Outcome(**final, samples=samples)
+        outcome = Outcome(**final["totals"], samples=samples)
         outcome.violations = outcome.counted("violation: ")
-        if excess := beyond_the_budget(ledger, settings.row_budget, settings.budget_window):
+        if excess := beyond_the_budget(final["ledger"], settings.row_budget, settings.budget_window):
             outcome.violations["rows beyond the budget"] = excess
         _reconcile(outcome, log, first, roster)
     return outcome

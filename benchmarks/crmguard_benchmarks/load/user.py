@@ -5,6 +5,8 @@ import json
 import random
 import time
 import uuid
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -24,6 +26,8 @@ _tokens: dict[str, str] = {}
 class Reply(NamedTuple):
     data: dict[str, Any]
     refusal: dict[str, Any]
+    rows: int = 0
+    violations: Sequence[str] = ()
 
 
 @cache
@@ -59,26 +63,38 @@ class Agent(FastHttpUser):
         """It never refreshes ahead of time, so each token really expires, and earns a 401."""
         credential = self.member.credentials[server]
         for _ in range(3):
-            token = _tokens.get(credential) or self._refresh(credential)
-            headers, body = tool_call(token, tool, arguments, **{"dev.crmguard/run_id": self.run_id})
-            sent = time.time()
-            counts["sent"] += 1
-            with self.client.post(
-                self.roster.urls[server], data=body.decode(), headers=headers, name=name or tool, catch_response=True
-            ) as response:
-                if response.status_code != 401:
-                    return self._examine(response, sent)
-                response.success()
-                counts["refused: token_expired"] += 1
-                if _tokens.get(credential) == token:
-                    del _tokens[credential]
+            if not (token := _tokens.get(credential) or self._refresh(credential)):
+                return Reply({}, {"code": "no_answer"})
+            reply = self.send(token, server, tool, arguments, name or tool)
+            if reply.refusal.get("code") != "token_expired":
+                return reply
+            if _tokens.get(credential) == token:
+                del _tokens[credential]
         raise RuntimeError("the server refuses a fresh token")
 
+    def send(self, token: str, server: str, tool: str, arguments: dict[str, object], name: str, **meta: str) -> Reply:
+        """One request."""
+        headers, body = tool_call(token, tool, arguments, **{"dev.crmguard/run_id": self.run_id}, **meta)
+        url, sent = self.roster.urls[server], time.time()
+        counts["sent"] += 1
+        with self.client.post(url, data=body.decode(), headers=headers, name=name, catch_response=True) as response:
+            if response.status_code == 401:
+                response.success()
+                counts["refused: token_expired"] += 1
+                return Reply({}, {"code": "token_expired"})
+            return self._examine(response, sent)
+
     def _examine(self, response: Any, sent: float) -> Reply:
-        result = json.loads(response.content).get("result") if response.status_code == 200 else None
-        if result is None:
+        if not response.request_meta["response_length"]:  # also when the connection broke after the headers
+            response.failure("no answer")
+            return Reply({}, {"code": "no_answer"})
+        answer = {}
+        with suppress(ValueError):
+            answer = json.loads(response.content)
+        if (result := answer.get("result")) is None:
             response.failure(f"HTTP {response.status_code}, and no result")
-            return Reply({}, {"code": "error"})
+            wait = int(response.headers.get("Retry-After") or 0)
+            return Reply({}, {"code": str(answer.get("error", "error")), "retry_after": wait})
         text, data = result["content"][0]["text"], result.get("structuredContent")
         rows, violations = self._truth.judge(self.member, text, data)
         counts.update({"rows": rows} | {f"violation: {each}": 1 for each in violations})
@@ -90,15 +106,19 @@ class Agent(FastHttpUser):
             counts[f"refused: {refusal['code']}"] += 1
         elif refusal:
             response.failure(refusal["code"])
-        return Reply(data or {}, refusal)
+        return Reply(data or {}, refusal, rows, violations)
 
-    def _refresh(self, credential: str) -> str:
+    def _refresh(self, credential: str) -> str | None:
         client_id, _, token = credential.partition(":")
         form = urlencode({"grant_type": "refresh_token", "client_id": client_id, "refresh_token": token})
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
-        answer = self.client.post(f"{self.roster.urls['issuer']}/token", data=form, headers=headers, name="(refresh)")
+        url = f"{self.roster.urls['issuer']}/token"
         counts["refreshes"] += 1
-        return _tokens.setdefault(credential, answer.json()["access_token"])
+        with self.client.post(url, data=form, headers=headers, name="(refresh)", catch_response=True) as response:
+            with suppress(ValueError, KeyError, TypeError):
+                return _tokens.setdefault(credential, json.loads(response.content)["access_token"])
+            response.failure(f"HTTP {response.status_code}, and no token")
+        return None
 
     def summarize(self, name: str = "") -> None:
         deal = random.choice(self.member.deals)

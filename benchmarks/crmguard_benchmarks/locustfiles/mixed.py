@@ -1,11 +1,17 @@
 """Reads, writes and approvals. `crmguard load` plays the approver; run on its own, somebody else must."""
 
 import random
+import string
 from typing import Any, ClassVar
 
 from locust import task
 
 from crmguard_benchmarks.load.user import Agent
+
+
+def reference() -> str:
+    """Text by which one write can be told from every other. Letters only, so that masking leaves it alone."""
+    return "Reference " + "".join(random.choices(string.ascii_uppercase, k=12))
 
 
 class Seller(Agent):
@@ -23,9 +29,7 @@ class Seller(Agent):
 
     @task(3)
     def edit(self) -> None:
-        self.call(
-            "deal_set_next_step", "write", deal_id=random.choice(self.member.deals), next_step=f"Call {self.run_id[:4]}"
-        )
+        self.call("deal_set_next_step", "write", deal_id=random.choice(self.member.deals), next_step=reference())
 
     @task(3)
     def email(self) -> None:
@@ -40,7 +44,7 @@ class Seller(Agent):
                 )
             self.proposal = self.proposal if found.get("status") == "pending" else None
         elif contacts := self.call("deal_contacts_list", deal_id=random.choice(self.member.deals)).data.get("items"):
-            letter = {"subject": "Our offer", "body": f"Reference {self.run_id[:4]}", "reason": "They asked for it."}
+            letter = {"subject": "Our offer", "body": reference(), "reason": "They asked for it."}
             self.proposal = self.call(
                 "contact_send_email", "write", contact_id=contacts[0].get("contact_id") or contacts[0]["id"], **letter
             ).data

@@ -1,0 +1,150 @@
+"""What must hold between the three accounts. Each check yields a sentence for each discrepancy."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from crmguard_benchmarks.chaos.accounts import Accounts, Write
+from crmguard_benchmarks.chaos.attempt import Attempt
+from crmguard_server.audit.entry import ChangeFacts, Entry
+
+UNLOGGED = ("no_answer", "audit_unavailable")
+"""The second is the refusal that says that the log cannot be written. It carries no data."""
+EXPECTED = {
+    *(None, *UNLOGGED, "token_expired", "turned_away"),
+    *("crm_unavailable", "crm_bad_reply", "issuer_unavailable", "access_denied", "not_approved"),  # the faults
+    *("too_many_rows", "not_found", "deal_closed", "record_changed"),  # the rules
+}
+
+
+def answered_calls_are_logged(accounts: Accounts) -> Iterator[str]:
+    logged: dict[str | None, list[Entry]] = {}
+    for entry in accounts.entries:
+        if entry.kind == "request":
+            logged.setdefault(entry.traceparent, []).append(entry)
+    for call in accounts.attempts:
+        if call.service != "desk" and call.code not in UNLOGGED:
+            found = logged.get(call.trace, [])
+            if len(found) != 1:
+                yield f"{call.tool} {call.trace} has {len(found)} entries"
+            elif not _tell_the_same(call, found[0]):
+                yield f"{call.tool} {call.trace} was not answered as entry {found[0].seq} says"
+    approvals = _approvals(accounts)
+    for call in accounts.attempts:
+        if call.tool == "approve" and not call.code and call.trace not in approvals:
+            yield f"the approval of {call.trace} has no entry"
+
+
+def writes_are_logged(accounts: Accounts) -> Iterator[str]:
+    intents, last = _intents(accounts), last_word(accounts.entries)
+    for write in accounts.writes:
+        if write.key not in intents or intents[write.key].on_behalf_of != write.person:
+            yield f"{_name(write)} has no intent entry"
+        elif last[write.key]["result"] != write.record:
+            yield f"{_name(write)} is in the CRM, but the log leaves it {last[write.key]['state']}"
+
+
+def gated_writes_are_approved(accounts: Accounts) -> Iterator[str]:
+    intents, approvals = _intents(accounts), _approvals(accounts)
+    asked = {(call.person, call.trace) for call in accounts.attempts if call.tool == "approve"}
+    for write in (write for write in accounts.writes if write.gated):
+        intent = intents.get(write.key)
+        approval = approvals.pop(intent.proposal["proposal_id"], None) if intent and intent.proposal else None
+        if not (intent and intent.proposal and approval and approval.proposal and approval.seq < intent.seq):
+            yield f"{_name(write)} has no approval of its own ahead of it"
+        elif approval.on_behalf_of == write.person:
+            yield f"{_name(write)} was approved by the person who asked for it"
+        elif (approval.on_behalf_of, approval.proposal["proposal_id"]) not in asked:
+            yield f"{_name(write)} has an approval that its approver never gave"
+        elif approval.proposal["approved_digest"] != intent.proposal["digest"]:
+            yield f"{_name(write)} is not the operation that was approved"
+
+
+def nothing_is_written_twice(accounts: Accounts) -> Iterator[str]:
+    """By content, since a second copy would have a key of its own. No client ever asks for the same thing twice."""
+    seen: Counter[object] = Counter()
+    for write in accounts.writes:
+        seen[content := (write.value, None if write.action == "create" else write.record["id"])] += 1
+        if seen[content] > 1:
+            yield f"{_name(write)} repeats an earlier write of {write.value!r}"
+
+
+def done_writes_are_in_the_crm(accounts: Accounts) -> Iterator[str]:
+    made = {(write.key, write.person, write.value) for write in accounts.writes}
+    for call in accounts.attempts:
+        if call.change_id and (call.change_id, call.person, call.value) not in made:
+            yield f"{call.tool} reported {call.change_id}, and the CRM has no such write"
+
+
+def doubts_are_settled(accounts: Accounts) -> Iterator[str]:
+    keys = {write.key for write in accounts.writes}
+    for change_id, change in last_word(accounts.entries).items():
+        if change["state"] == "started":
+            yield f"{change_id} is still in doubt"
+        elif change["result"] and change_id not in keys:
+            yield f"{change_id} is logged as applied, and is not in the CRM"
+
+
+def replies_keep_the_rules(accounts: Accounts) -> Iterator[str]:
+    for call in accounts.attempts:
+        yield from (f"{call.tool} {call.trace} got {violation}" for violation in call.violations)
+        if call.code not in EXPECTED:
+            yield f"{call.tool} {call.trace} got {call.code}, which no fault explains"
+
+
+def service_resumes(accounts: Accounts) -> Iterator[str]:
+    return not_served_since(accounts.attempts, accounts.healed_at)
+
+
+def chain_verifies(accounts: Accounts) -> Iterator[str]:
+    if accounts.chain.problem:
+        yield accounts.chain.problem
+
+
+CHECKS: dict[str, Callable[[Accounts], Iterator[str]]] = {
+    "Every answered call has its one entry in the log": answered_calls_are_logged,
+    "Every write in the CRM has its intent and its result in the log": writes_are_logged,
+    "Every gated write was approved by a second person": gated_writes_are_approved,
+    "No write happened twice": nothing_is_written_twice,
+    "Every write that a client was told is done is in the CRM": done_writes_are_in_the_crm,
+    "Every write in doubt was settled": doubts_are_settled,
+    "No reply broke the row limit, visibility or the field rules": replies_keep_the_rules,
+    "Every client was served again once the faults had ended": service_resumes,
+    "The log's chain verifies": chain_verifies,
+}
+
+
+def last_word(entries: Sequence[Entry]) -> dict[str | None, ChangeFacts]:
+    """What the log finally says of each change."""
+    return {entry.change["change_id"]: entry.change for entry in entries if entry.change}
+
+
+def not_served_since(attempts: Sequence[Attempt], since: float) -> Iterator[str]:
+    served = [call for call in attempts if call.sent > since and not call.code]
+    waiting = {(call.person, call.service) for call in attempts} - {(call.person, call.service) for call in served}
+    yield from (f"{person} was not served by the {service} service" for person, service in sorted(waiting))
+    if not any(call.tool == "proposal_execute" for call in served):
+        yield "no proposal was executed"
+
+
+def _tell_the_same(call: Attempt, entry: Entry) -> bool:
+    # Without the issuer's keys a server cannot tell whose token it has.
+    person = entry.on_behalf_of or (call.code == "issuer_unavailable" and call.person)
+    logged = (entry.server, person, entry.tool, entry.code)
+    return logged == (call.service, call.person, call.tool, call.code) and entry.row_count >= call.rows
+
+
+def _intents(accounts: Accounts) -> dict[str | None, Entry]:
+    """The first of each change."""
+    intents = (entry for entry in reversed(accounts.entries) if entry.kind == "intent")
+    return {entry.change["change_id"]: entry for entry in intents if entry.change}
+
+
+def _approvals(accounts: Accounts) -> dict[str | None, Entry]:
+    given = (
+        each for each in accounts.entries if (each.kind, each.method, each.outcome) == ("decision", "approve", "ok")
+    )
+    return {entry.proposal["proposal_id"]: entry for entry in given if entry.proposal}
+
+
+def _name(write: Write) -> str:
+    return "{type} {id} at version {version}".format(**write.record) + f" ({write.key})"

@@ -1,0 +1,62 @@
+"""Runs the agents and the approver, and gathers their account while they work."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+
+import httpx2
+
+from crmguard_benchmarks.chaos.attempt import Attempt
+from crmguard_benchmarks.load.preparing import APPROVER, approving
+from crmguard_benchmarks.load.roster import Roster
+from crmguard_benchmarks.load.running import locust_for
+from crmguard_server.home import Home, SetupError
+
+
+class Clients:
+    def __init__(self, home: Home, roster: Roster) -> None:
+        self.attempts: list[Attempt] = []
+        self._home, self._roster = home, roster
+        self._locust: Future[None] = Future()
+
+    @asynccontextmanager
+    async def working(self, at_most_seconds: int) -> AsyncIterator[None]:
+        cleanup, (theirs, ours) = ExitStack(), os.pipe()
+        try:
+            cleanup.callback(os.close, theirs)
+            thread = cleanup.enter_context(ThreadPoolExecutor(1))
+            cleanup.callback(os.close, ours)
+            self._locust = thread.submit(self._run_locust, theirs, at_most_seconds)
+            cleanup.enter_context(approving(self._home, 0.1, self._at_the_desk))
+            yield
+        finally:
+            await asyncio.to_thread(cleanup.close)  # their last calls need the proxies, which run on this loop
+        self._locust.result()
+
+    def require_load(self) -> None:
+        if self._locust.done():
+            self._locust.result()
+            raise SetupError("Locust ended before the last kill. Run it again on a less busy machine.")
+
+    def _run_locust(self, stdin: int, seconds: int) -> None:
+        options = ["--headless", "-u", str(len(self._roster.members)), "-r", "100", "-t", f"{seconds}s"]
+        for line in locust_for(self._roster, "chaos.py", *options, stdin=stdin):
+            if "attempt" in line:
+                self.attempts.append(Attempt(**line["attempt"]))
+            for crash in line.get("crashes", ()):
+                raise SetupError(f"A client crashed, so the clients' account is not whole: {crash}")
+
+    @contextmanager
+    def _at_the_desk(self, proposal_id: str | None) -> Iterator[None]:
+        sent, code = time.time(), None
+        try:
+            yield
+        except SetupError as error:
+            code = "no_answer" if isinstance(error.__context__, httpx2.TransportError) else "turned_away"
+            raise
+        finally:
+            tool = "approve" if proposal_id else "list"
+            self.attempts.append(Attempt("desk", APPROVER, tool, sent, time.time(), code, proposal_id))

@@ -1,0 +1,39 @@
+import sys
+import time
+
+import click
+
+from crmguard_server.commands.options import home_option, json_option
+from crmguard_server.home import Home
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--kills", type=click.IntRange(1, 2_000), default=100, help="Of the two servers and the desk.")
+@click.option("--seed", type=int, default=1, help="Decides the kills and the faults, and their order.")
+@click.option("--users", type=click.IntRange(1, 40), default=40, help="Agents, each for a seller of its own.")
+@click.option(
+    "--store",
+    type=click.Choice(["sqlite", "postgres"]),
+    default="sqlite",
+    help="For the servers' state. It starts a PostgreSQL cluster of its own.",
+)
+@json_option
+@home_option
+def chaos(kills: int, seed: int, users: int, store: str, as_json: bool, home: Home) -> None:
+    """Kill servers and spoil the CRM and the issuer under load, then reconcile clients, CRM and audit log.
+
+    It runs on a stack of its own, and exits with 1 on any discrepancy.
+    """
+    from crmguard_benchmarks.chaos.accounts import ACCOUNTS
+    from crmguard_benchmarks.chaos.playing import play
+    from crmguard_benchmarks.chaos.report import for_a_terminal, report_on
+    from crmguard_server.terminal import err, out, print_json
+
+    started = time.monotonic()
+    scratch, accounts = play(home, seed, kills, users, store)
+    (kept := scratch.path / "accounts.json").write_bytes(ACCOUNTS.dump_json(accounts, exclude_defaults=True))
+    run = {"seed": seed, "store": store, "users": users, "seconds": round(time.monotonic() - started)}
+    report = run | report_on(accounts) | {"accounts": str(kept)}
+    print_json(report) if as_json else out.print(for_a_terminal(report))
+    err.print(f"The three accounts: {kept}", soft_wrap=True)
+    sys.exit(not report["ok"])

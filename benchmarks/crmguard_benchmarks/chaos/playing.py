@@ -1,0 +1,117 @@
+"""One run: start a stack, load it, play the schedule, heal it, and take down the three accounts."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, closing, suppress
+
+from crmguard_benchmarks.chaos.accounts import Accounts, Kill, writes_in
+from crmguard_benchmarks.chaos.checks import last_word, not_served_since
+from crmguard_benchmarks.chaos.clients import Clients
+from crmguard_benchmarks.chaos.meddling import CRM_TIMEOUT, Meddler, Trap
+from crmguard_benchmarks.chaos.schedule import Round, draw
+from crmguard_benchmarks.load.preparing import enrol, sellers
+from crmguard_benchmarks.load.profiles import LIFTED
+from crmguard_benchmarks.load.roster import Roster
+from crmguard_server.audit.entry import Entry
+from crmguard_server.audit.reader import Log
+from crmguard_server.audit.verify import Verification, verify
+from crmguard_server.home import Home
+from crmguard_server.terminal import err, progress
+from crmguard_simulator import faults
+from crmguard_simulator.commands.options import finish
+from crmguard_simulator.controls import HARDENED
+from crmguard_simulator.scratch import scratch_stack
+from crmguard_simulator.stack import Stack
+
+SETTINGS = LIFTED | {"proposal_limit": 10**6, "proposal_ttl": 10**6, "crm_timeout": CRM_TIMEOUT, "token_ttl": 20}
+TASKS_A_SECOND = 4
+TRAP_SECONDS = 15
+"""If the victim has not come by then, it is killed wherever it is."""
+RECOVERY_SECONDS = 45
+
+
+def play(home: Home, seed: int, kills: int, users: int, store: str) -> tuple[Home, Accounts]:
+    stack = scratch_stack(home, HARDENED, proxied=("crm", "issuer"))
+    stack.settings = stack.settings.model_copy(update=SETTINGS)
+    run = Run(stack, seed)
+    with stack:
+        stack.ready()
+        finish(run.play(draw(seed, kills), users))
+    spoilt = {name: dict(meddler.spoilt) for name, meddler in run.meddlers.items()}
+    writes = writes_in(stack.company.crm_database)
+    return stack.home, Accounts(run.clients.attempts, writes, *_read_log(stack), run.kills, spoilt, run.healed_at)
+
+
+class Run:
+    clients: Clients
+    healed_at: float
+
+    def __init__(self, stack: Stack, seed: int) -> None:
+        self.stack = stack
+        self.meddlers = {name: Meddler(seed) for name in stack.proxied}
+        self.kills: list[Kill] = []
+
+    async def play(self, rounds: Sequence[Round], users: int) -> None:
+        stack = self.stack
+        async with AsyncExitStack() as proxies:
+            for name, meddler in self.meddlers.items():
+                await proxies.enter_async_context(faults.in_front(meddler, stack.fronts[name], stack.ports[name]))
+            err.print(f"Signing in {users} sellers")
+            self.clients = Clients(stack.home, await self._roster(users))
+            async with self.clients.working(len(rounds) * (TRAP_SECONDS + 5) + 2 * RECOVERY_SECONDS):
+                with progress("Kills", len(rounds)) as advance:
+                    for each in rounds:
+                        await self._kill_and_restart(each)
+                        advance(1)
+                err.print("Healing, and waiting for recovery")
+                await self._heal()
+            await _until(lambda: not any(meddler.held for meddler in self.meddlers.values()))
+            await _until(self._settled)
+
+    async def _roster(self, users: int) -> Roster:
+        stack = self.stack
+        return Roster(
+            urls=stack.urls,
+            members=await enrol(stack.home, stack.urls, "pipeline", sellers(stack.home, users), ["read", "write"]),
+            crm_database=stack.company.crm_database,
+            row_limit=stack.settings.row_limit,
+            tasks_a_second=TASKS_A_SECOND,
+        )
+
+    async def _kill_and_restart(self, plan: Round) -> None:
+        await asyncio.sleep(plan.pause)
+        self.clients.require_load()
+        trap = self.meddlers["crm"].trap = Trap(plan.victim, plan.moment)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(trap.sprung.wait(), TRAP_SECONDS)
+        self.meddlers["crm"].trap = None
+        await asyncio.sleep(plan.jitter)
+        self.kills.append(Kill(plan.victim, plan.moment, time.time()))
+        self.stack.children[plan.victim].process.kill()
+        self.meddlers[plan.spell.service].cast(plan.spell)
+        await asyncio.to_thread(self.stack.restart, plan.victim)
+        trap.over.set()
+
+    async def _heal(self) -> None:
+        await _until(lambda: not any(meddler.troubled for meddler in self.meddlers.values()))
+        self.healed_at = time.time()
+        await _until(lambda: not any(not_served_since(self.clients.attempts[:], self.healed_at)))
+
+    def _settled(self) -> bool:
+        last = last_word(_read_log(self.stack)[0])
+        concluded = all(change["state"] != "started" for change in last.values())
+        landed = (last.get(write.key) for write in writes_in(self.stack.company.crm_database))
+        return concluded and all(change and change["result"] for change in landed)
+
+
+def _read_log(stack: Stack) -> tuple[list[Entry], Verification]:
+    with closing(Log(stack.home.state)) as log:
+        return list(log.entries()), verify(log)
+
+
+async def _until(condition: Callable[[], bool]) -> None:
+    """If it never holds, the checks will say what is missing."""
+    deadline = time.monotonic() + RECOVERY_SECONDS
+    while time.monotonic() < deadline and not await asyncio.to_thread(condition):  # noqa: ASYNC110  # other processes
+        await asyncio.sleep(0.3)
