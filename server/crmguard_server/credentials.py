@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 from cachetools import LRUCache
 
-from crmguard_server.issuer import Issuer
+from crmguard_server.issuer import Issuer, unavailable
 from crmguard_server.refusal import Refusal
 from crmguard_server.tokens import Caller
 
@@ -14,21 +14,38 @@ Credential = Callable[[Caller], Awaitable[str]]
 
 
 class RenewedToken:
-    """One token from the issuer, fetched when first needed and again just before it expires."""
+    """One token from the issuer, fetched when first needed, and again before it expires or when a key has gone."""
 
     def __init__(self, issuer: Issuer, **form: str) -> None:
         self._issuer, self._form = issuer, form
         self._token: str | None = None
         self._until = 0.0
+        self._withdrawals = 0
+        self._failures = 0
         self._fetching = anyio.Lock()
 
     async def get(self) -> str | None:
-        if self._until <= time.monotonic():
-            async with self._fetching:
-                if self._until <= (asked := time.monotonic()):
-                    self._token, seconds = await self._issuer.token(**self._form) or (None, 0)
-                    self._until = asked + seconds - 2
+        keys, now = self._issuer.keys, time.monotonic()
+        if keys.due <= now:
+            await keys.keep_fresh()
+        if self._until <= now or self._withdrawals != keys.withdrawals:
+            await self._renew()
         return self._token
+
+    async def _renew(self) -> None:
+        failures = self._failures
+        async with self._fetching:
+            # Those who queued behind a fetch share its failure, or each would wait out a timeout in turn.
+            if self._failures != failures:
+                raise unavailable()
+            asked, withdrawals = time.monotonic(), self._issuer.keys.withdrawals
+            if self._until <= asked or self._withdrawals != withdrawals:
+                try:
+                    self._token, seconds = await self._issuer.token(**self._form) or (None, 0)
+                except Refusal:
+                    self._failures += 1
+                    raise
+                self._until, self._withdrawals = asked + seconds - 2, withdrawals
 
 
 def exchange(issuer: Issuer, crm_url: str) -> Credential:
@@ -47,10 +64,17 @@ def exchange(issuer: Issuer, crm_url: str) -> Credential:
             )
         token = await renewed.get()
         if token is None:
-            raise not_accepted(caller, "issuer")
+            raise await why_refused(caller, "issuer")
         return token
 
     return token_for
+
+
+async def why_refused(caller: Caller | None, system: str) -> Refusal:
+    """The issuer and the CRM may hear of a withdrawn key before this server does. A new token is the cure."""
+    if caller and not caller.expired and await caller.key_withdrawn():
+        return Refusal("invalid_token", "The token's key has been withdrawn. Get a new token.", stopped_at=system)
+    return not_accepted(caller, system)
 
 
 def not_accepted(caller: Caller | None, system: str) -> Refusal:

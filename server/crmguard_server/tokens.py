@@ -1,12 +1,14 @@
 """Who is calling: the identity in a token whose signature and issuer have been verified."""
 
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import jwt
 from cachetools import LRUCache
 
-from crmguard_server.issuer import KEY_SECONDS, Issuer
+from crmguard_server.issuer import Issuer
 from crmguard_server.refusal import Refusal
 from crmguard_server.settings import Settings
 
@@ -24,6 +26,8 @@ class Caller:
     audiences: frozenset[str]
     expires_at: float
     token: str = field(repr=False)
+    key_withdrawn: Callable[[], Awaitable[bool]] = field(repr=False, compare=False)
+    """Asks the issuer whether the key that signed the token has gone since it was verified."""
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -40,22 +44,31 @@ class Verifier:
     def __init__(self, issuer: Issuer, settings: Settings) -> None:
         self._issuer = issuer
         self._settings = settings
-        self._verified: LRUCache[str, tuple[Caller, float]] = LRUCache(10_000)
+        self._verified: LRUCache[str, tuple[Caller, int]] = LRUCache(10_000)
 
     async def verify(self, token: str) -> Caller:
-        caller, until = self._verified.get(token, (None, 0))
-        if caller is None or until < time.monotonic():
-            try:
-                caller = await self._decode(token)
-            except (jwt.PyJWTError, TypeError, ValueError):
-                raise Refusal("invalid_token", "The token is not one that the issuer signed. Sign in again.") from None
-            self._verified[token] = caller, time.monotonic() + KEY_SECONDS
+        keys = self._issuer.keys
+        if keys.due <= time.monotonic():
+            await keys.keep_fresh()
+        try:
+            caller, withdrawals = self._verified[token]
+        except KeyError:
+            return await self._verify_and_keep(token)
+        return caller if withdrawals == keys.withdrawals else await self._verify_and_keep(token)
+
+    async def _verify_and_keep(self, token: str) -> Caller:
+        try:
+            caller = await self._decode(token)
+        except (jwt.PyJWTError, TypeError, ValueError):
+            raise Refusal("invalid_token", "The token is not one that the issuer signed. Sign in again.") from None
+        self._verified[token] = caller, self._issuer.keys.withdrawals
         return caller
 
     async def _decode(self, token: str) -> Caller:
         if len(token) > MAX_TOKEN_LENGTH:
             raise jwt.DecodeError
-        key = await self._issuer.key(jwt.get_unverified_header(token).get("kid"))
+        key_id = jwt.get_unverified_header(token).get("kid")
+        key = await self._issuer.keys.find(key_id)
         if key is None:
             raise jwt.InvalidSignatureError
         claims = jwt.decode(
@@ -72,4 +85,8 @@ class Verifier:
             audiences=frozenset([claims["aud"]] if isinstance(claims["aud"], str) else claims["aud"]),
             expires_at=float(claims["exp"]),
             token=token,
+            key_withdrawn=partial(self._is_withdrawn, key_id),
         )
+
+    async def _is_withdrawn(self, key_id: str | None) -> bool:
+        return await self._issuer.keys.find(key_id, afresh=True) is None

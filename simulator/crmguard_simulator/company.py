@@ -1,10 +1,12 @@
 """The mock company's side of a home: its data, its keys, and the passwords of the cast."""
 
 import secrets
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -73,14 +75,14 @@ class Company:
         if not home.settings.exists():
             home.settings.write_text(commented_defaults(), encoding="utf-8")
         passwords, client_secrets = provision(self.issuer_database, CAST)
-        private_key, public_key = new_key_pair()
+        signing = new_key_pair()
         # New keys would make an existing log's digests impossible to check, and its proposals impossible to read.
         keys = {"digest_key": secrets.token_urlsafe(32), "sealing_key": Fernet.generate_key().decode()}
         keys["checkpoint_key"] = new_private_key()
         keys |= home.secrets("write") if home.secrets_file("write").exists() else {}
         files = {
-            "issuer": {"private_key": private_key.decode()},
-            "crm": {"issuer_public_key": public_key.decode()},
+            "issuer": {"private_key": signing.private_pem},
+            "crm": {"issuer_public_key": signing.public_pem},
             "agent": {flow: client_secrets[flow] for flow in FLOWS},
         }
         for service, client in SERVER_CLIENTS.items():
@@ -89,6 +91,41 @@ class Company:
         for service, content in files.items():
             write_json(home.secrets_file(service), content)
         write_json(self.passwords_file, passwords)  # last: its presence says that the rest is complete
+
+    def rotate_key(self, *, withdraw: bool) -> str:
+        """Returns the new key's id. Cut short at any step, it leaves the key that signs among those that verify."""
+        from crmguard_mockcrm.issuer.tokens import new_key_pair
+
+        home, new = self.home, new_key_pair()
+        private, public = home.secrets("issuer"), home.secrets_file("crm")
+        with FileLock(home.path / "keys.lock"):
+            earlier = public_keys(home.secrets("crm"))
+            write_json(public, {"issuer_public_key": new.public_pem, "earlier_keys": earlier})
+            write_json(home.secrets_file("issuer"), private | {"private_key": new.private_pem})
+            now = time.time()
+            retired = {} if withdraw else {pem: at or now for pem, at in earlier.items()}
+            write_json(public, {"issuer_public_key": new.public_pem, "earlier_keys": retired})
+        return new.id
+
+    def follow_secrets(self, service: str) -> Callable[[], dict[str, Any]]:
+        """A reader for a service that is running. While the file is unreadable, it gives what it last read."""
+        path, content = self.home.secrets_file(service), self.home.secrets(service)
+        seen: object = None
+
+        def read() -> dict[str, Any]:
+            nonlocal content, seen
+            with suppress(OSError, SetupError):
+                status = path.stat()
+                if (stamp := (status.st_ino, status.st_mtime_ns, status.st_size)) != seen:
+                    content, seen = read_json(path), stamp
+            return content
+
+        return read
+
+
+def public_keys(crm_secrets: dict[str, Any]) -> dict[str, float | None]:
+    """The issuer's, newest first, each with the time at which it stopped signing."""
+    return {crm_secrets["issuer_public_key"]: None, **crm_secrets.get("earlier_keys", {})}
 
 
 def make_private(folder: Path) -> None:

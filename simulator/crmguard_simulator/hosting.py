@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 import uvicorn
@@ -18,7 +18,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from crmguard_server import serving
 from crmguard_server.home import SERVICES, Home
-from crmguard_simulator.company import Company
+from crmguard_simulator.company import Company, public_keys
+
+if TYPE_CHECKING:
+    from crmguard_mockcrm.key_set import KeySet
 
 
 class Student(NamedTuple):
@@ -80,19 +83,22 @@ async def _app(service: str, plan: Plan, opened: AsyncExitStack) -> ASGIApp:
     if service == "crm":
         from crmguard_mockcrm.api import access, app
 
-        key = plan.home.secrets("crm")["issuer_public_key"].encode()
-        return app.create_app(access.Crm(company.crm_database, urls["crm"], urls["issuer"], key, plan.admin_key))
+        crm = access.Crm(company.crm_database, urls["crm"], urls["issuer"], _key_set(plan), plan.admin_key)
+        return app.create_app(crm)
     if service == "issuer":
         from crmguard_mockcrm.issuer.app import create_app
         from crmguard_mockcrm.issuer.authority import Policy
+        from crmguard_mockcrm.issuer.tokens import Signer
 
-        ttl = None if "expiry" in plan.without else plan.settings["token_ttl"]
+        ttl = _token_ttl(plan)
         if plan.student and "expiry" in plan.without:
             from crmguard_simulator.lab.assembly import token_seconds
 
             ttl = token_seconds(plan.student, plan.home)
         policy = Policy(urls["issuer"], urls, ttl, trusting_exchange="split" in plan.without)
-        return create_app(policy, company.issuer_database, plan.home.secrets("issuer")["private_key"].encode())
+        secrets = company.follow_secrets("issuer")
+        signer = Signer(policy.url, lambda: secrets()["private_key"], _key_set(plan))
+        return create_app(policy, company.issuer_database, signer)
 
     from crmguard_server.settings import Settings
 
@@ -112,3 +118,15 @@ async def _app(service: str, plan: Plan, opened: AsyncExitStack) -> ASGIApp:
 
     blueprint, settings = weaken(service, settings, plan.without, plan.admin_key)
     return await opened.enter_async_context(open_app(blueprint, settings, plan.home))
+
+
+def _token_ttl(plan: Plan) -> int | None:
+    return None if "expiry" in plan.without else plan.settings["token_ttl"]
+
+
+def _key_set(plan: Plan) -> "KeySet":
+    """The CRM's file holds only public keys. The issuer publishes from it too, so the two cannot disagree."""
+    from crmguard_mockcrm.key_set import KeySet
+
+    secrets = Company(plan.home).follow_secrets("crm")
+    return KeySet(lambda: public_keys(secrets()), _token_ttl(plan))

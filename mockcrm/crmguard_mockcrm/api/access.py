@@ -18,17 +18,22 @@ from fastapi.security import HTTPBearer
 
 from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.errors import CrmError
+from crmguard_mockcrm.key_set import Keys, KeySet, verify
 from crmguard_mockcrm.visibility import Viewer, find_viewer
 from crmguard_mockcrm.writing import Writer
 
 T = TypeVar("T")
+KEY_SECONDS = 1
+"""How long a verified token may outlive the withdrawal of its key."""
 
 
 class Crm:
-    def __init__(self, database: Path, url: str, issuer: str, public_key: bytes, admin_key: str | None) -> None:
+    def __init__(self, database: Path, url: str, issuer: str, key_set: KeySet, admin_key: str | None) -> None:
         self.database = database
         self.db = connect(database)
-        self._url, self._issuer, self._public_key, self._admin_key = url, issuer, public_key, admin_key
+        self._url, self._issuer, self._key_set, self._admin_key = url, issuer, key_set, admin_key
+        self._keys: Keys = {}
+        self._keys_due = 0.0
         self._verified: LRUCache[str, dict[str, Any]] = LRUCache(10_000)
 
     def claims(self, request: HTTPConnection) -> dict[str, Any]:
@@ -37,15 +42,27 @@ class Crm:
             raise CrmError(401, "invalid_token", "Send a token for the CRM as `Authorization: Bearer …`.")
         if self._admin_key and hmac.compare_digest(token.encode(), self._admin_key.encode()):
             return {"sub": "admin", "scope": "crm.deals.write crm.contacts.write"}
-        claims = self._verified.get(token)
-        if claims is None or claims["exp"] <= time.time():
-            try:
-                claims = self._verified[token] = jwt.decode(
-                    token, self._public_key, ["ES256"], {"require": ["exp"]}, audience=self._url, issuer=self._issuer
-                )
-            except jwt.InvalidTokenError as error:
-                raise CrmError(401, "invalid_token", f"This is not a valid token for {self._url}: {error}.") from None
+        if self._keys_due <= time.monotonic():
+            self._read_keys()
+        try:
+            claims = self._verified[token]
+        except KeyError:
+            return self._verify(token)
+        return claims if claims["exp"] > time.time() else self._verify(token)
+
+    def _verify(self, token: str) -> dict[str, Any]:
+        self._read_keys()  # this may be the first token of a new key
+        try:
+            claims = self._verified[token] = verify(token, self._keys, self._issuer, [self._url])
+        except jwt.InvalidTokenError as error:
+            raise CrmError(401, "invalid_token", f"This is not a valid token for {self._url}: {error}.") from None
         return claims
+
+    def _read_keys(self) -> None:
+        keys = self._key_set.current()
+        if self._keys.keys() - keys.keys():
+            self._verified.clear()
+        self._keys, self._keys_due = keys, time.monotonic() + KEY_SECONDS
 
     async def off_the_loop(self, query: Callable[[sqlite3.Connection], T]) -> T:
         """For a query that no index narrows, which must not hold up the quick ones."""

@@ -24,9 +24,9 @@ MAX_BODY_BYTES = 32 * 1024
 SIGN_IN_SECONDS = 600
 
 
-def create_app(policy: Policy, database: Path, private_key: bytes) -> FastAPI:
+def create_app(policy: Policy, database: Path, signer: Signer) -> FastAPI:
     """Every handler is `async` and Authlib never awaits, so two uses of one code or token cannot interleave."""
-    authority = Authority(policy, Store(database), Signer(policy.url, private_key))
+    authority = Authority(policy, Store(database), signer)
     grants.register(authority)
 
     app = FastAPI(openapi_url=None)
@@ -58,7 +58,7 @@ def create_app(policy: Policy, database: Path, private_key: bytes) -> FastAPI:
 
     @app.get("/jwks.json")
     async def key_set() -> dict[str, Any]:
-        return authority.signer.key_set
+        return {"keys": signer.published()}
 
     @app.get("/.well-known/oauth-authorization-server")
     @app.get("/.well-known/openid-configuration")

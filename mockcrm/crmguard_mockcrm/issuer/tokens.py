@@ -1,39 +1,60 @@
-"""Signs access tokens, and publishes the key that verifies them."""
+"""Signs access tokens, and publishes the keys that verify them."""
 
 import secrets
 import time
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
 
-from crmguard_mockcrm.issuer.clients import fingerprint
+from crmguard_mockcrm.key_set import KeySet, key_id, verify
 
 
-def new_key_pair() -> tuple[bytes, bytes]:
-    """A private and a public key, as PEM."""
+class KeyPair(NamedTuple):
+    id: str
+    private_pem: str
+    public_pem: str
+
+
+def new_key_pair() -> KeyPair:
     key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
-    return (
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()),
-        key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo),
+    return KeyPair(
+        key_id(key.public_key()),
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode(),
+        key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo).decode(),
     )
 
 
+@dataclass(frozen=True)
 class Signer:
-    def __init__(self, issuer: str, private_key: bytes) -> None:
-        key = serialization.load_pem_private_key(private_key, None)
-        assert isinstance(key, ec.EllipticCurvePrivateKey)
-        self._issuer, self._key = issuer, key
-        public = ECAlgorithm.to_jwk(key.public_key(), as_dict=True)
-        self._key_id = fingerprint(public["x"])[:16]
-        self.key_set = {"keys": [public | {"kid": self._key_id, "use": "sig", "alg": "ES256"}]}
+    issuer: str
+    private_pem: Callable[[], str]
+    """Asked for every token, so that a new key takes over at once."""
+    key_set: KeySet
 
     def sign(self, claims: dict[str, Any]) -> str:
-        claims = {"iss": self._issuer, "iat": int(time.time()), "jti": secrets.token_urlsafe(12)} | claims
-        present = {name: value for name, value in claims.items() if value is not None}
-        return jwt.encode(present, self._key, "ES256", {"kid": self._key_id, "typ": "at+jwt"})
+        name, key = _load(self.private_pem())
+        claims = {"iss": self.issuer, "iat": int(time.time()), "jti": secrets.token_urlsafe(12)} | claims
+        present = {claim: value for claim, value in claims.items() if value is not None}
+        return jwt.encode(present, key, "ES256", {"kid": name, "typ": "at+jwt"})
 
     def verify(self, token: str, audiences: list[str]) -> dict[str, Any]:
-        return jwt.decode(token, self._key.public_key(), ["ES256"], audience=audiences, issuer=self._issuer)
+        return verify(token, self.key_set.current(), self.issuer, audiences)
+
+    def published(self) -> list[dict[str, Any]]:
+        return [
+            ECAlgorithm.to_jwk(key, as_dict=True) | {"kid": name, "use": "sig", "alg": "ES256"}
+            for name, key in self.key_set.current().items()
+        ]
+
+
+@lru_cache(1)
+def _load(pem: str) -> tuple[str, ec.EllipticCurvePrivateKey]:
+    key = serialization.load_pem_private_key(pem.encode(), None)
+    assert isinstance(key, ec.EllipticCurvePrivateKey)
+    return key_id(key.public_key()), key

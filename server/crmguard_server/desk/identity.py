@@ -30,7 +30,8 @@ class Door:
     async def person_of_token(self, token: str) -> str:
         caller = await self.verifier.verify(token)
         # A token that names a flow's account is an agent's, whatever else it says.
-        if caller.audiences != {self.url} or caller.expired or caller.account or SCOPE not in caller.scopes:
+        in_person = caller.person and not caller.account
+        if caller.audiences != {self.url} or caller.expired or not in_person or SCOPE not in caller.scopes:
             raise Refusal("invalid_token", f"This needs a person's own live token for {self.url}.")
         return caller.person
 
