@@ -16,6 +16,12 @@ def connect(path: Path) -> sqlite3.Connection:
     return db
 
 
+def limit_growth(db: sqlite3.Connection, most_bytes: int) -> None:
+    """From then on, a write through this connection that would add more to the file fails with SQLITE_FULL."""
+    pages, page_size = db.execute("SELECT * FROM pragma_page_count, pragma_page_size").fetchone()
+    db.execute(f"PRAGMA max_page_count = {pages + most_bytes // page_size}")
+
+
 def migrate(path: Path, migrations: Migrations) -> None:
     """Create the file, or bring it up to date."""
     try:

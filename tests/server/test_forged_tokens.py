@@ -35,6 +35,9 @@ class Forger:
         header, _, signature = self.real.split(".")
         return f"{header}.{segment(self.claims | {'sub': 'admin'})}.{signature}"
 
+    def with_header(self, **changed):
+        return f"{segment(self.header | {'alg': 'ES256'} | changed)}.{self.real.partition('.')[2]}"
+
     def with_the_public_key_as_secret(self):
         """Put together by hand, because PyJWT refuses to make one."""
         signed = f"{segment(self.header | {'alg': 'HS256'})}.{segment(self.claims)}"
@@ -58,7 +61,8 @@ FAKES = {
     "expired": lambda forger: forger.signed(exp=int(time.time()) - 1),
     "endless": lambda forger: forger.signed(exp=None),
     "for nobody": lambda forger: forger.signed(sub=None),
-    "key id that is no text": lambda forger: f"{segment({'alg': 'ES256', 'kid': []})}.{forger.real.partition('.')[2]}",
+    "key id that is no text": lambda forger: forger.with_header(kid=[]),
+    "header that is no Unicode": lambda forger: forger.with_header(crit=["\ud800"]),
 }
 REFUSALS = {(401, "invalid_token"), (400, "invalid_request"), (403, "no_person")}
 

@@ -16,7 +16,7 @@ from fastapi import Depends, Header, Request
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 
-from crmguard_mockcrm.database import connect
+from crmguard_mockcrm.database import connect, limit_growth
 from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.key_set import Keys, KeySet, verify
 from crmguard_mockcrm.visibility import Viewer, find_viewer
@@ -25,12 +25,15 @@ from crmguard_mockcrm.writing import Writer
 T = TypeVar("T")
 KEY_SECONDS = 1
 """How long a verified token may outlive the withdrawal of its key."""
+MAX_GROWTH_BYTES = 4 * 1024**3
+"""One quota for records, history and idempotency keys. None expires: a forgotten key would let a write happen twice."""
 
 
 class Crm:
     def __init__(self, database: Path, url: str, issuer: str, key_set: KeySet, admin_key: str | None) -> None:
         self.database = database
         self.db = connect(database)
+        limit_growth(self.db, MAX_GROWTH_BYTES)
         self._url, self._issuer, self._key_set, self._admin_key = url, issuer, key_set, admin_key
         self._keys: Keys = {}
         self._keys_due = 0.0
@@ -55,7 +58,9 @@ class Crm:
         try:
             claims = self._verified[token] = verify(token, self._keys, self._issuer, [self._url])
         except jwt.InvalidTokenError as error:
-            raise CrmError(401, "invalid_token", f"This is not a valid token for {self._url}: {error}.") from None
+            # Escaped, because the error may quote the token's header, which need not be valid Unicode.
+            detail = f"This is not a valid token for {self._url}: {str(error)!a}."
+            raise CrmError(401, "invalid_token", detail) from None
         return claims
 
     def _read_keys(self) -> None:

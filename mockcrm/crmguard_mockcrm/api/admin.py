@@ -2,9 +2,11 @@
 
 import sqlite3
 import time
+from itertools import islice
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request
+from pydantic_core import to_json
 
 from crmguard_mockcrm.api import shapes
 from crmguard_mockcrm.api.access import Viewing, Writing, crm_of
@@ -17,6 +19,8 @@ from crmguard_mockcrm.visibility import Level
 REPORT_ROWS = 10_000
 REPORT_SECONDS = 5
 REPORT_VALUE_BYTES = 2_000_000
+REPORT_COLUMNS = 100
+REPORT_BYTES = 64 * 1024 * 1024
 _READ_ONLY = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 
 
@@ -58,18 +62,24 @@ async def update_user(writer: Writing, login: str, change: UserChange) -> Json:
 
 
 @router.post("/sql")
-async def run_report(request: Request, report: Report) -> dict[str, Any]:
+async def run_report(request: Request, report: Report) -> Json:
     """One read-only statement, within 5 seconds; the first 10,000 rows come back."""
 
-    def run(db: sqlite3.Connection) -> list[dict[str, Any]]:
+    def run(db: sqlite3.Connection) -> list[bytes]:
         deadline = time.monotonic() + REPORT_SECONDS
         db.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in _READ_ONLY else sqlite3.SQLITE_DENY)
         db.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
         db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, REPORT_VALUE_BYTES)
+        db.setlimit(sqlite3.SQLITE_LIMIT_COLUMN, REPORT_COLUMNS)
+        rows, size = [], 0
         try:
-            return [dict(row) for row in db.execute(report.sql).fetchmany(REPORT_ROWS)]
+            for row in islice(db.execute(report.sql), REPORT_ROWS):
+                rows.append(to_json(dict(row), bytes_mode="hex", inf_nan_mode="strings"))
+                if (size := size + len(rows[-1])) > REPORT_BYTES:
+                    raise CrmError(400, "bad_sql", f"The report is larger than {REPORT_BYTES} bytes.")
         except sqlite3.Error as error:
             raise CrmError(400, "bad_sql", f"The report failed: {error}.") from None
+        return rows
 
     rows = await crm_of(request).off_the_loop(run)
-    return {"items": rows, "total": len(rows), "next_cursor": None}
+    return Json(b'{"items":[%b],"total":%d,"next_cursor":null}' % (b",".join(rows), len(rows)))

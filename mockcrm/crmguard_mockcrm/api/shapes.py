@@ -1,5 +1,6 @@
 """What the endpoints share: argument types, paging, and replies that SQLite has already turned into JSON."""
 
+import sqlite3
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated
@@ -10,6 +11,7 @@ from pydantic_core import to_json
 
 from crmguard_mockcrm import reading
 from crmguard_mockcrm.api.access import crm_of
+from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.kinds import Kind
 from crmguard_mockcrm.visibility import Viewer
 from crmguard_mockcrm.writing import Record, Writer
@@ -52,7 +54,12 @@ def one(request: Request, viewer: Viewer, kind: Kind, record_id: int | str) -> J
 
 
 def written(writer: Writer, kind: Kind, change: Callable[[], Record], status: int = 200) -> Json:
-    record, replayed = writer.once(kind, change)
+    try:
+        record, replayed = writer.once(kind, change)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_FULL:
+            raise
+        raise CrmError(507, "storage_full", "The CRM's storage quota, or its disk, is full.") from None
     return Json(to_json(record), status, {"Idempotent-Replayed": "true"} if replayed else None)
 
 

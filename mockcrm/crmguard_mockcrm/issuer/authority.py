@@ -1,6 +1,5 @@
 """Authlib's framework-neutral server, adapted to Starlette, and the rules that every issued token follows."""
 
-import secrets
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -106,7 +105,7 @@ class Authority(AuthorizationServer[Client, str, Response]):
             raise InvalidTargetError(f"This sign-in was for {self.policy.resources[grant.resource]}")
         token = self.access_token(request, grant.resource, scope, sub=grant.person, deal_id=grant.deal_id)
         if include_refresh_token and (request.authorization_code or request.client.rotates):
-            token["refresh_token"] = secrets.token_urlsafe(32)
+            token["refresh_token"] = grant.new_refresh_token()
         return token
 
     def save_token(self, token: dict[str, Any], request: OAuth2Request[Client, str]) -> None:

@@ -12,7 +12,7 @@ from starlette.datastructures import FormData
 
 from crmguard_mockcrm.issuer.authority import Authority, OAuthRequest
 from crmguard_mockcrm.issuer.grants import CodeGrant
-from crmguard_mockcrm.issuer.passwords import LOCK_SECONDS, LockedOut, PasswordCheck
+from crmguard_mockcrm.issuer.passwords import LockedOut, PasswordCheck
 
 SCOPE_MEANINGS = {
     "crm.deals.read": "Read deals and their notes",
@@ -59,9 +59,8 @@ async def _sign_in(request: Request, grant: CodeGrant, form: FormData) -> Respon
     try:
         if not await passwords.passes(person, str(form.get("password", "")).strip()):
             return _page(request, "sign_in.html", 401, grant=grant, login=person, problem="Wrong login or password.")
-    except LockedOut:
-        problem = f"Too many wrong passwords. Try again in {LOCK_SECONDS} seconds."
-        return _page(request, "sign_in.html", 429, grant=grant, login=person, problem=problem)
+    except LockedOut as locked:
+        return _page(request, "sign_in.html", 429, grant=grant, login=person, problem=str(locked))
     if grant.server.store.has_consent(person, grant.client.id, grant.deal_id, grant.request.scope or ""):
         return grant.server.create_authorization_response(grant.request, person, grant)
     request.session["signed_in"] = [person, grant.get_authorization_key()]

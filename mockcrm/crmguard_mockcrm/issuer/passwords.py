@@ -12,10 +12,13 @@ from crmguard_mockcrm.issuer.store import Store
 
 MAX_FAILURES = 5
 LOCK_SECONDS = 60
+MAX_LOGINS = 100_000
+"""More than can be tried in `LOCK_SECONDS`, one at a time, so a flood of other logins cannot push a lock out."""
+MAX_WAITING = 200
 
 
 class LockedOut(Exception):
-    """Too many wrong passwords for this login."""
+    """No password is checked for now. The message is for the person."""
 
 
 def new_password(store: Store, person: str) -> str:
@@ -29,16 +32,18 @@ def new_password(store: Store, person: str) -> str:
 class PasswordCheck:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._failures: TTLCache[str, int] = TTLCache(100_000, LOCK_SECONDS)
+        self._failures: TTLCache[str, int] = TTLCache(MAX_LOGINS, LOCK_SECONDS)
         # One at a time, or simultaneous guesses would all get in before the first is counted.
         self._turn = anyio.Lock()
 
     async def passes(self, person: str, password: str) -> bool:
         """An unknown login takes as long, and locks in the same way, as a known one."""
+        if self._turn.statistics().tasks_waiting >= MAX_WAITING:
+            raise LockedOut("Too many people are signing in. Try again in a few seconds.")
         async with self._turn:
             failures = self._failures.get(person, 0)
             if failures >= MAX_FAILURES:
-                raise LockedOut
+                raise LockedOut(f"Too many wrong passwords. Try again in {LOCK_SECONDS} seconds.")
             row = self._store.db.execute("SELECT salt, hash FROM passwords WHERE person = ?", (person,)).fetchone()
             salt, expected = row or (b"unknown", b"")
             if hmac.compare_digest(await anyio.to_thread.run_sync(_hash, password, salt), expected):

@@ -1,6 +1,7 @@
 """What the authorization server remembers: secrets' hashes, consents, and each sign-in with its codes and tokens."""
 
 import json
+import re
 import secrets
 import time
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ CODE_SECONDS = 60
 REFRESH_TOKEN_SECONDS = 8 * 3600
 CREDENTIAL_SECONDS = 30 * 86400
 MAX_REGISTERED = 500
+MAX_TICKETS = MAX_CONSENTS = 1_000
+"""For one person and one client. Past that the oldest go, and cost a new sign-in or a new consent."""
 
 migrations = Migrations("issuer")
 
@@ -61,6 +64,10 @@ class Grant(AuthorizationCodeMixin, TokenMixin):
     def check_client(self, client: Client) -> bool:
         return client.id == self.client
 
+    def new_refresh_token(self) -> str:
+        """It names its family, so that its reuse is recognised without a row for every spent token."""
+        return f"{self.family}.{secrets.token_urlsafe(32)}"
+
 
 class Store:
     def __init__(self, path: Path) -> None:
@@ -105,6 +112,7 @@ class Store:
     def save_consent(self, person: str, client: str, deal_id: int | None, scope: str) -> None:
         rows = [(person, client, str(deal_id or ""), each) for each in scope.split()]
         self.db.executemany("REPLACE INTO consents VALUES (?, ?, ?, ?)", rows)
+        self._keep_newest("consents", MAX_CONSENTS, person, client)
 
     def save(self, kind: str, ticket: str, grant: Grant, seconds: int) -> None:
         """Keep a `code` or a `refresh_token`."""
@@ -115,6 +123,8 @@ class Store:
             " :deal_id, :redirect_uri, :code_challenge)",
             vars(grant) | {"hash": fingerprint(ticket), "kind": kind, "expires_at": now + seconds},
         )
+        if kind == "code":  # only a sign-in adds to the table: a refresh puts one token in the place of another
+            self._keep_newest("tickets", MAX_TICKETS, grant.person, grant.client)
 
     def find(self, kind: str, ticket: str) -> Grant | None:
         row = self.db.execute(
@@ -125,11 +135,23 @@ class Store:
         return Grant(*row) if row else None
 
     def spend(self, ticket: str) -> None:
-        """A spent ticket is kept until it expires, so that its reuse can be recognised."""
-        self.db.execute("UPDATE tickets SET used = 1 WHERE hash = ?", (fingerprint(ticket),))
+        """A ticket that does not name its family is kept until it expires, so that its reuse can be recognised."""
+        change = "DELETE FROM tickets" if _family_in(ticket) else "UPDATE tickets SET used = 1"
+        self.db.execute(f"{change} WHERE hash = ?", (fingerprint(ticket),))
 
     def revoke_family(self, ticket: str, client: Client) -> None:
+        # A credential that never rotates is never spent, so an unknown one is a slip in copying, and no theft.
+        named = _family_in(ticket) if client.rotates else None
+        family = "coalesce(?, (SELECT family FROM tickets WHERE hash = ?))"
         self.db.execute(
-            "DELETE FROM tickets WHERE family = (SELECT family FROM tickets WHERE hash = ? AND client = ?)",
-            (fingerprint(ticket), client.id),
+            f"DELETE FROM tickets WHERE family = {family} AND client = ?", (named, fingerprint(ticket), client.id)
         )
+
+    def _keep_newest(self, table: str, most: int, person: str, client: str) -> None:
+        theirs = f"SELECT rowid FROM {table} WHERE person = ? AND client = ? ORDER BY rowid DESC"
+        self.db.execute(f"DELETE FROM {table} WHERE rowid IN ({theirs} LIMIT -1 OFFSET ?)", (person, client, most))
+
+
+def _family_in(ticket: str) -> str | None:
+    found = re.match(r"([0-9a-f]{32})\.", ticket)
+    return found[1] if found else None
