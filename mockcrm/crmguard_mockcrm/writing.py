@@ -9,7 +9,7 @@ from typing import Any
 
 from crmguard_mockcrm import reading
 from crmguard_mockcrm.errors import CrmError
-from crmguard_mockcrm.kinds import DEAL, KINDS, Kind
+from crmguard_mockcrm.kinds import DEAL, KINDS, USER, Kind
 from crmguard_mockcrm.visibility import SCOPES, Viewer
 
 Record = dict[str, Any]
@@ -61,6 +61,10 @@ class Writer:
 
     def update(self, record: Record, values: Record, action: str = "update") -> Record:
         kind = KINDS[record["object"]]
+        if action == "update" and self._already_holds(kind, record["id"], values):
+            # A new version would void approvals and undos for nothing. The history still accounts for the write.
+            self._remember(record, "no_change", {name: record[name] for name in values if name in record})
+            return record
         assignments = "".join(f"{name} = ?, " for name in values)
         self.db.execute(
             f"UPDATE {kind.table} SET {assignments} updated_at = strftime('%s'), version = version + 1 WHERE id = ?",
@@ -69,7 +73,7 @@ class Writer:
         try:
             changed: Record = json.loads(reading.get(self.db, self.viewer, kind, record["id"], deleted=True))
         except CrmError:  # handed to an owner whose rows this viewer cannot see
-            changed = _receipt(kind.name, record["id"], record["version"] + 1)
+            changed = receipt(kind.name, record["id"], record["version"] + 1)
         names = [*values, "updated_at", "version"]
         if "custom_fields" in values:
             names += [name for name in record | changed if name.startswith("x_")]
@@ -90,13 +94,18 @@ class Writer:
         for (deal_id,) in deals.fetchall():
             system.update(system.current(DEAL, deal_id), {"contact_id": keep["id"]}, "merge")
 
+    def _already_holds(self, kind: Kind, record_id: int | str, values: Record) -> bool:
+        same = "".join(f" AND {name} IS ?" for name in values)
+        found = self.db.execute(f"SELECT 1 FROM {kind.table} WHERE id = ?{same}", [record_id, *values.values()])
+        return found.fetchone() is not None
+
     def _as_written(self, earlier: sqlite3.Row) -> Record:
         try:
             return reading.version(
                 self.db, self.viewer, KINDS[earlier["type"]], earlier["record_id"], earlier["version"]
             )
         except CrmError:
-            return _receipt(earlier["type"], int(earlier["record_id"]), earlier["version"])
+            return receipt(earlier["type"], earlier["record_id"], earlier["version"])
 
     def _remember(self, record: Record, action: str, old_values: Record) -> None:
         self.db.execute(
@@ -114,5 +123,5 @@ def applied(db: sqlite3.Connection, key: str | None) -> sqlite3.Row | None:
     return row
 
 
-def _receipt(kind: str, record_id: int | str, version: int) -> Record:
-    return {"id": record_id, "object": kind, "version": version}
+def receipt(kind: str, record_id: int | str, version: int) -> Record:
+    return {"id": record_id if kind == USER.name else int(record_id), "object": kind, "version": version}

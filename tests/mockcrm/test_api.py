@@ -54,6 +54,29 @@ def test_a_write_at_the_wrong_version_changes_nothing(company):
     assert company.deal()["version"] == 1
 
 
+def test_a_write_that_changes_nothing_keeps_the_version_and_is_still_accounted_for(company):
+    before = company.deal()
+    same = {name: before[name] for name in ("stage", "amount", "close_date", "version")}
+
+    def write(**more):
+        return company.crm("PATCH", f"/deals/{DEAL}", headers={"Idempotency-Key": "k"}, **same | more)
+
+    assert write(version=2).status_code == 409
+    assert write().json() == company.deal() == before
+    assert company.edit("PATCH", f"/deals/{DEAL}", **same | {"stage": "lead"})["version"] == 2
+    assert write().json() == company.edit("GET", f"/deals/{DEAL}/versions/1") == before
+    history = company.edit("GET", f"/deals/{DEAL}/history")["items"]
+    assert [(each["action"], each["version"]) for each in history] == [("no_change", 1), ("update", 2)]
+
+
+def test_an_agents_write_that_changes_nothing_voids_no_approval_and_can_be_undone(company, site):
+    agent = site.write(person="manager")
+    approved = site.approved(agent, agent.call("deal_close", deal_id=DEAL, outcome="won", reason="Signed").data)
+    change_id = agent.call("deal_set_stage", deal_id=DEAL, stage=company.deal()["stage"]).data["change_id"]
+    assert agent.call("change_undo", change_id=change_id).code is None
+    assert agent.call("proposal_execute", **approved).code is None
+
+
 def test_an_idempotency_key_writes_once_and_stands_for_one_request(company):
     def add(body):
         return company.crm("POST", f"/deals/{DEAL}/notes", "rep", headers={"Idempotency-Key": "k"}, body=body)
@@ -99,6 +122,12 @@ def test_a_token_that_names_no_person_reaches_no_record(company):
     assert company.crm("GET", "/checks/idempotency-keys/k").status_code == 403
 
 
+def test_the_key_of_a_write_to_a_user_can_be_checked(company):
+    company.edit("PATCH", "/admin/users/teammate", headers={"Idempotency-Key": "k"}, enabled=False)
+    token = company.post_token("write-server", grant_type="client_credentials").json()["access_token"]
+    assert company.edit("GET", "/checks/idempotency-keys/k", token=token)["record"]["id"] == "teammate"
+
+
 def test_a_token_bound_to_a_deal_reaches_nothing_else(company):
     token = company.exchange("read-server", company.token("summary", "manager", "read", deal_id=DEAL)).json()
     totals = {
@@ -116,6 +145,12 @@ def test_the_sql_report_is_for_the_admin_in_person_and_only_reads(company):
     assert company.crm("POST", "/admin/sql", token=through_a_flow, sql="SELECT 1").status_code == 403
     for sql in ("DELETE FROM deals", "ATTACH 'issuer.db' AS secrets", "nonsense"):
         assert company.crm("POST", "/admin/sql", sql=sql).status_code == 400
+
+
+def test_the_sql_report_shows_values_that_json_lacks(company):
+    assert company.edit("POST", "/admin/sql", sql="SELECT x'ff' AS a, 1e999 AS b")["items"] == [
+        {"a": "ff", "b": "Infinity"}
+    ]
 
 
 @pytest.mark.parametrize(

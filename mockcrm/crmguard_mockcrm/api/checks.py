@@ -9,7 +9,7 @@ from pydantic import Field
 
 from crmguard_mockcrm import reading, writing
 from crmguard_mockcrm.api.access import crm_of
-from crmguard_mockcrm.api.shapes import Body, Id
+from crmguard_mockcrm.api.shapes import Body, Id, Line
 from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.kinds import KINDS, USER
 from crmguard_mockcrm.schema import OperationClass
@@ -27,7 +27,7 @@ class Question(Body):
 
 
 class Questions(Body):
-    person: str
+    person: Line
     questions: list[Question] = Field(max_length=1_000)
 
 
@@ -45,7 +45,7 @@ router = APIRouter(tags=["checks"])
 @router.get("/checks/idempotency-keys/{key}", dependencies=[_needs("crm.keys.check")])
 async def was_applied(request: Request, key: str) -> dict[str, Any]:
     row = writing.applied(crm_of(request).db, key)
-    record = row and {"object": row["type"], "id": int(row["record_id"]), "version": row["version"]}
+    record = row and writing.receipt(row["type"], row["record_id"], row["version"])
     return {"applied": row is not None, "record": record}
 
 
