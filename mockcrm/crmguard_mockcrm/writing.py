@@ -61,7 +61,7 @@ class Writer:
 
     def update(self, record: Record, values: Record, action: str = "update") -> Record:
         kind = KINDS[record["object"]]
-        if action == "update" and self._already_holds(kind, record["id"], values):
+        if kind is DEAL and self._already_holds(kind, record["id"], values):
             # A new version would void approvals and undos for nothing. The history still accounts for the write.
             self._remember(record, "no_change", {name: record[name] for name in values if name in record})
             return record
