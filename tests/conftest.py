@@ -2,12 +2,14 @@ import itertools
 import json
 import os
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from crmguard_server.home import Home
 from crmguard_server.settings import Settings
+from crmguard_simulator.postgres import scratch_cluster
 from crmguard_simulator.scratch import rewinding
 from crmguard_simulator.stack import Stack
 from tests.support import Company, Site, crmguard, go_between, http
@@ -47,9 +49,27 @@ def company(shared_company):
     return company
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with scratch_cluster() as cluster:
+        yield cluster
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_stores") and "store" in metafunc.fixturenames:
+        metafunc.parametrize("store", ["sqlite", pytest.param("postgres", marks=pytest.mark.system)])
+
+
 @pytest.fixture
-def new_site(company, tmp_path):
+def store():
+    return "sqlite"
+
+
+@pytest.fixture
+def new_site(company, tmp_path, store, request):
     numbers = itertools.count()
+    cluster = request.getfixturevalue("postgres") if store == "postgres" else None
+    database_of = cache(lambda path: cluster.new_database() if cluster else "")
     with ExitStack() as cleanup:
 
         def start(path=None, meddle=None, **changed):
@@ -57,7 +77,8 @@ def new_site(company, tmp_path):
             if meddle:
                 crm = company.urls["crm"]
                 changed |= {"crm_url": cleanup.enter_context(go_between(crm, meddle)), "crm_resource": crm}
-            return Site(company, path or tmp_path / f"site{next(numbers)}", cleanup, **changed)
+            path = path or tmp_path / f"site{next(numbers)}"
+            return Site(company, path, cleanup, **{"database_url": database_of(path)} | changed)
 
         yield start
 

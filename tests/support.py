@@ -26,6 +26,7 @@ from crmguard_server.audit.reader import Log
 from crmguard_server.desk.app import open_desk
 from crmguard_server.home import Home
 from crmguard_server.instances import INSTANCES
+from crmguard_server.postgres.connection import connect
 from crmguard_simulator.logins import flow_login, personal_login
 
 ROOT = Path(__file__).parent.parent
@@ -80,7 +81,7 @@ def bearer(token):
 
 
 def entries_of(home, wanted):
-    with closing(Log(home.state)) as log:
+    with closing(Log(home.state, home.database_url)) as log:
         return [entry for entry in map(asdict, log.entries()) if wanted.items() <= entry.items()]
 
 
@@ -212,6 +213,7 @@ class Site:
         self.company, self.home, self._cleanup = company, Home(path), cleanup
         self.settings = company.stack.settings.model_copy(update=settings)
         shutil.copytree(company.home.path / "secrets", path / "secrets", dirs_exist_ok=True)
+        self.home.settings.write_text(f'database_url = "{self.settings.database_url}"')
         self._urls = {}
 
     def url(self, service):
@@ -228,6 +230,20 @@ class Site:
 
     def write(self, flow="pipeline", person="rep", scope="", **extra):
         return Mcp(self.url("write"), self.company.token(flow, person, "write", scope, **extra))
+
+    @contextmanager
+    def write_process(self):
+        """The write server as a process of its own, which can be killed, and an agent that calls it."""
+        names = ("crm_url", "crm_resource", "issuer_url", "write_url")
+        urls = {f"CRMGUARD_{name.upper()}": getattr(self.settings, name) for name in names}
+        variables = environment(self.home.path, CRMGUARD_CRM_TIMEOUT="1", **urls)
+        command = [*COMMAND, "serve", "write", "--port", "0"]
+        with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                address = process.stderr.readline().split(" on ")[1].split(". ")[0]
+                yield process, Mcp(f"http://{address}/mcp", self.company.token("pipeline", "manager", "write"))
+            finally:
+                process.kill()
 
     def desk(self, person, method="GET", path="", **body):
         headers = bearer(self.company.token(None, person, "desk"))
@@ -247,7 +263,17 @@ class Site:
     def log(self, **wanted):
         return entries_of(self.home, wanted)
 
+    def database(self):
+        """A connection with the servers' own rights."""
+        if self.settings.database_url:
+            return closing(connect(self.settings.database_url))
+        return closing(sqlite3.connect(self.home.state, isolation_level=None))
+
     def log_bytes(self):
+        if self.settings.database_url:
+            with self.database() as db:
+                tables = ("entries", "runs", "derived_runs", "spending", "proposals", "changes")
+                return repr([db.execute(f"SELECT * FROM {table}").fetchall() for table in tables]).encode()
         return b"".join(path.read_bytes() for path in self.home.path.glob("audit.db*"))
 
 

@@ -27,6 +27,7 @@ def build(home: Path) -> None:
     from crmguard_server.audit import checkpoints
     from crmguard_server.audit.entry import ENTRY, RecordRef, timestamp
     from crmguard_server.audit.library import Library
+    from crmguard_server.home import CHECKPOINTS
     from crmguard_server.keys import Keys
     from crmguard_server.state.schema import migrate
     from crmguard_server.state.sql import Transaction
@@ -42,6 +43,7 @@ def build(home: Path) -> None:
     with closing(sqlite3.connect(home / "audit.db", isolation_level=None)) as db:
         db.execute("PRAGMA cache_size = -200000")
         for start in range(0, ENTRIES, 1_000):
+            db.execute("BEGIN")
             state = Transaction(db, Keys(""))
             for number in range(start, start + 1_000):
                 if number % 6 == 0:
@@ -54,8 +56,9 @@ def build(home: Path) -> None:
                 run = SHORT_RUN if number >= ENTRIES - 5 else LONG_RUN if number % 10 == 5 else run_id
                 entry = replace(entry, seq=0, hash="", run_id=run, at=timestamp(now + number))
                 state.append(ENTRY.dump_json(replace(entry, tool_call_id=f"{number:016x}"), exclude_defaults=True))
-            state.commit()
-            checkpoints.write(home, key, *state.head())
+            state.flush()
+            db.commit()
+            checkpoints.write(home / CHECKPOINTS, key, *state.head())
 
 
 async def drive(home: Path) -> None:

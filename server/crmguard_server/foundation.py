@@ -11,7 +11,7 @@ from crmguard_server.audit.notary import Notary
 from crmguard_server.chores import repeating
 from crmguard_server.credentials import RenewedToken
 from crmguard_server.crm import Checks
-from crmguard_server.home import Home
+from crmguard_server.home import Home, checkpoints_beside
 from crmguard_server.issuer import Issuer
 from crmguard_server.keys import Keys
 from crmguard_server.settings import Settings
@@ -36,11 +36,13 @@ class Foundation:
 async def open_foundation(service: str, settings: Settings, home: Home) -> AsyncIterator[Foundation]:
     secrets = home.secrets(service)
     keys = Keys(secrets["digest_key"], secrets.get("sealing_key"))
-    async with open_session(settings.crm_timeout) as http, open_store(home.state, keys) as store:
+    async with open_session(settings.crm_timeout) as http, open_store(home.state, settings.database_url, keys) as store:
         issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
         own_token = RenewedToken(issuer, grant_type="client_credentials", resource=settings.crm_audience)
         log, checks = AuditLog(store), Checks(http, settings.crm_url, own_token)
-        notary = Notary(store, home.state, secrets["checkpoint_key"])
+        notary = Notary(
+            store, home.state, checkpoints_beside(home.state, settings.database_url), secrets["checkpoint_key"]
+        )
         await notary.sign()
         async with repeating(notary.sign, seconds=2), repeating(log.write_summaries, seconds=1):
             yield Foundation(settings, keys, store, log, http, issuer, Verifier(issuer, settings), checks)

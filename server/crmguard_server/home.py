@@ -1,6 +1,8 @@
 """A home: the private folder with one stack's settings, secrets and audit log."""
 
 import json
+import os
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import click
 
 FORMAT = 1
+PREFIX = "CRMGUARD_"
 CHECKPOINTS, PUBLIC_KEY = "audit-checkpoints.jsonl", "audit-key.pub"
 SERVICES = ("crm", "issuer", "read", "write", "desk")
 
@@ -38,6 +41,25 @@ class Home:
         """Scenarios run in homes of their own, below this folder."""
         return self.path / "runs"
 
+    @property
+    def database_url(self) -> str:
+        """The one setting that readers of the log need. They do not wait for the library that checks the others."""
+        url = os.environ.get(f"{PREFIX}DATABASE_URL") or self.written_settings().get("database_url", "")
+        if url != "" and not (isinstance(url, str) and url.startswith(("postgresql://", "postgres://"))):
+            raise SetupError("database_url must look like postgresql://USER:PASSWORD@HOST/DATABASE, or be empty.")
+        return url
+
+    def written_settings(self) -> dict[str, Any]:
+        path = self.settings
+        try:
+            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except FileNotFoundError:
+            return {}
+        except UnicodeDecodeError:
+            raise SetupError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise SetupError(f"{path} is not valid TOML: {error}. A setting looks like: row_limit = 25") from None
+
     def secrets_file(self, service: str) -> Path:
         return self.path / "secrets" / f"{service}.json"
 
@@ -50,6 +72,11 @@ class Home:
     def stack_urls(self) -> dict[str, str]:
         stack = read_json(self.stack) if self.stack.exists() else {}
         return {name: stack[name] for name in SERVICES if name in stack}
+
+
+def checkpoints_beside(log: Path, database_url: str) -> Path:
+    """A home that moves to PostgreSQL begins a second chain, and its first must still verify."""
+    return log.with_name("postgres-checkpoints.jsonl" if database_url else CHECKPOINTS)
 
 
 def read_json(path: Path) -> dict[str, Any]:

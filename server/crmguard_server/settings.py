@@ -2,16 +2,12 @@
 
 import difflib
 import os
-import tomllib
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
-from crmguard_server.home import Home, SetupError
-
-PREFIX = "CRMGUARD_"
+from crmguard_server.home import PREFIX, Home, SetupError
 
 
 def _whole(value: object) -> object:
@@ -58,8 +54,11 @@ class Settings(BaseSettings):
     read_url: Url = Field("http://127.0.0.1:8702/mcp", description="The read server's address and audience.")
     write_url: Url = Field("http://127.0.0.1:8703/mcp", description="The write server's address and audience.")
     desk_url: Url = Field("http://127.0.0.1:8704", description="The approval desk's address and audience.")
-    person_claim: str = Field("sub", description="The token claim that names the person.")
-    account_claim: str = Field("account", description="The token claim that names the flow's account.")
+    person_claim: str = Field("sub", min_length=1, description="The token claim that names the person.")
+    account_claim: str = Field("account", min_length=1, description="The token claim that names the flow's account.")
+    database_url: str = Field(
+        "", repr=False, description="A `postgresql://` URL. The log, proposals and budgets go there, not in `audit.db`."
+    )
     allowed_hosts: Names = Field([], description="`Host` values to accept besides loopback, such as a proxy's name.")
     allowed_origins: Names = Field([], description="`Origin` values to accept besides loopback.")
 
@@ -86,7 +85,7 @@ class Settings(BaseSettings):
 def load_settings(home: Home) -> Settings:
     """While a stack is up in this home, its addresses stand in for the default ones."""
     running: dict[str, Any] = {f"{name}_url": url for name, url in home.stack_urls().items()}
-    written = _read(home.settings)
+    written = home.written_settings()
     for key in written.keys() - Settings.model_fields.keys():
         raise SetupError(f"{home.settings} has an unknown setting, {key!r}. {_suggestion(key) or 'Remove it.'}")
     # Only a near miss is refused, because platforms such as Kubernetes invent variables with a service's prefix.
@@ -95,7 +94,7 @@ def load_settings(home: Home) -> Settings:
         if variable.startswith(PREFIX) and key not in Settings.model_fields and (hint := _suggestion(key, 0.8)):
             raise SetupError(f"The variable {variable} is not a setting. {hint}")
     try:
-        return Settings(**{**running, **written})
+        return Settings(**{**running, **written, "database_url": home.database_url})
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
@@ -111,17 +110,6 @@ def commented_defaults() -> str:
     for name, field in Settings.model_fields.items():
         lines += ["", f"# {field.description}", f"# {name} = {field.default!r}".replace("'", '"')]
     return "\n".join(lines) + "\n"
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except UnicodeDecodeError:
-        raise SetupError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise SetupError(f"{path} is not valid TOML: {error}. A setting looks like: row_limit = 25") from None
 
 
 def _suggestion(key: str, closeness: float = 0.6) -> str | None:

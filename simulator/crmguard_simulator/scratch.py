@@ -38,10 +38,10 @@ def quick_start() -> str:
 
 
 def scratch_stack(home: Home, without: frozenset[str], *, writes: bool = True, **options: Any) -> Stack:
-    """It takes its limits from `home`, and stays below it, where `audit` finds its log."""
+    """It takes its limits from `home`, but never its database, and stays below it, where `audit` finds its log."""
     start_method = quick_start()
     make_private(home.path)
-    settings = load_settings(home)
+    settings = load_settings(home).model_copy(update={"database_url": ""})
     make_private(home.runs)
     for old in sorted(home.runs.glob("[0-9]*Z-*"))[: 1 - KEPT]:
         with suppress(SetupError, OSError):  # it is still running, or another command got there first

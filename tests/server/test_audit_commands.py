@@ -17,6 +17,8 @@ from crmguard_server.audit.reader import Log
 from crmguard_server.audit.verify import verify
 from tests.support import DEAL, NO_LIMITS, Site, assert_one_line, crmguard, eventually, tamper
 
+pytestmark = pytest.mark.both_stores
+
 HOSTILE = "[/b][@click=app.quit]\x1b[2J\u202e\x9b"
 
 
@@ -32,8 +34,8 @@ def audit(home, *arguments):
     return json.loads(finished.stdout)
 
 
-def check(path, key=None):
-    with closing(Log(path)) as log:
+def check(path, key=None, database_url=""):
+    with closing(Log(path, database_url)) as log:
         return verify(log, key)
 
 
@@ -93,7 +95,7 @@ def test_verify_passes_on_a_log_that_is_being_written_and_signed(new_site):
             agent.call("deal_get", deal_id=DEAL)
 
     def signed():
-        found = check(site.home.state)
+        found = check(site.home.state, database_url=site.settings.database_url)
         assert found.problem is None
         return found.signed_through
 
@@ -186,8 +188,12 @@ def test_writes_counts_each_change_once_and_flags_fatigue(company, new_site):
     ]
     assert report["tools"][1]["records"] == [{"type": "deal", "id": DEAL, "times": 1}]
     assert [(each["person"], each["decisions"]) for each in report["approval_fatigue"]] == [("duty", 16)]
-    tamper(site.home.state, "UPDATE entries SET body = json_set(body, '$.at', '2001-01-01T00:00:00.000Z')")
-    assert audit(site.home.path, "writes")["tools"] == []
+
+
+def test_writes_looks_back_thirty_days(log):
+    assert audit(log.parent, "writes")["tools"]
+    tamper(log, "UPDATE entries SET body = json_set(body, '$.at', '2001-01-01T00:00:00.000Z')")
+    assert audit(log.parent, "writes")["tools"] == []
 
 
 def test_reconstruct_proves_replies_after_the_records_have_changed(company, site):

@@ -1,12 +1,11 @@
 """The write server is a real process here, and is killed at each step of an execution."""
 
-import subprocess
-from contextlib import contextmanager
-
 import httpx2
 import pytest
 
-from tests.support import COMMAND, Mcp, crmguard, environment, eventually
+from tests.support import crmguard, eventually
+
+pytestmark = pytest.mark.both_stores
 
 STEPS = {
     "reading the record": lambda request: request.method == "GET" and "/contacts/" in request.url.path,
@@ -14,23 +13,6 @@ STEPS = {
     "sending the write": lambda request: request.url.path.endswith("/emails"),
     "awaiting the reply": lambda request: request.url.path.endswith("/emails"),
 }
-
-
-@contextmanager
-def write_server(site):
-    urls = {
-        f"CRMGUARD_{name.upper()}": getattr(site.settings, name)
-        for name in ("crm_url", "crm_resource", "issuer_url", "write_url")
-    }
-    variables = environment(site.home.path, CRMGUARD_CRM_TIMEOUT="1", **urls)
-    with subprocess.Popen(
-        [*COMMAND, "serve", "write", "--port", "0"], env=variables, stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            address = process.stderr.readline().split(" on ")[1].split(". ")[0]
-            yield process, Mcp(f"http://{address}/mcp", site.company.token("pipeline", "manager", "write"))
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize("step", STEPS)
@@ -51,7 +33,7 @@ def test_a_kill_at_any_step_ends_in_one_email_and_a_true_log(company, new_site, 
         return company.value("SELECT count(*) FROM emails")
 
     site = new_site(meddle=kill)
-    with write_server(site) as (process, agent):
+    with site.write_process() as (process, agent):
         letter = {"contact_id": company.deal()["contact_id"], "subject": "s", "body": "b", "reason": "r"}
         ticket = site.approved(agent, agent.call("contact_send_email", **letter).data)
         victims.append(process)
@@ -63,7 +45,7 @@ def test_a_kill_at_any_step_ends_in_one_email_and_a_true_log(company, new_site, 
     assert crmguard("audit", "verify", home=site.home.path).returncode == 0
 
     seen.clear()
-    with write_server(site) as (_, agent):
+    with site.write_process() as (_, agent):
         if intended and not retry_at_once:
             [settlement] = eventually(lambda: site.log(kind="settlement"))
             assert settlement["change"]["state"] == ("applied" if landed else "abandoned")

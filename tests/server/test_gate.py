@@ -4,9 +4,9 @@ from datetime import datetime
 import jsonschema
 import pytest
 
-from crmguard_mockcrm.seeding.recipe import Recipe
-from crmguard_simulator.company import Company
-from tests.support import DEAL, NO_LIMITS, Mcp, at_once, bearer, http
+from tests.support import DEAL, NO_LIMITS, Mcp, at_once, bearer, crmguard, http
+
+pytestmark = pytest.mark.both_stores
 
 CLOSE = {"deal_id": DEAL, "outcome": "won", "reason": "Signed."}
 
@@ -215,7 +215,7 @@ def test_a_spent_row_budget_does_not_hide_an_execution(new_site):
 def test_no_approval_survives_reseeding(site):
     agent = site.write(person="manager")
     ticket = site.approved(agent, agent.call("deal_close", **CLOSE).data)
-    Company(site.home).seed(Recipe(deals=100))
+    assert crmguard("seed", "--deals", 100, "--force", home=site.home.path).returncode == 0
     assert agent.call("proposal_execute", **ticket).code == "not_found"
 
 

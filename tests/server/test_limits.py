@@ -7,6 +7,8 @@ import pytest
 from crmguard_server.guards import cursors
 from tests.support import DEAL, NO_LIMITS, Mcp, at_once
 
+pytestmark = pytest.mark.both_stores
+
 
 def name_deals(company, count, name="Batch"):
     first = "SELECT id FROM deals WHERE owner_id = 'rep' ORDER BY id DESC LIMIT ?"

@@ -3,6 +3,8 @@ import pytest
 
 from tests.support import DEAL, NO_LIMITS, at_once
 
+pytestmark = pytest.mark.both_stores
+
 WRITES = {
     "deal_set_stage": {"stage": "lead"},
     "deal_set_next_step": {"next_step": "Ring them"},

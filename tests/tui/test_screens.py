@@ -49,6 +49,7 @@ async def test_runs_can_be_filtered_opened_and_left(demo):
         await shows(pilot, "No run fits")
 
 
+@pytest.mark.both_stores
 async def test_runs_follow_a_live_stack_and_load_more_near_the_end(new_site, monkeypatch):
     monkeypatch.setattr(runs_screen, "PAGE", 8)
     site = new_site(**NO_LIMITS)

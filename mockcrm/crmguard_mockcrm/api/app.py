@@ -17,6 +17,7 @@ def create_app(crm: Crm) -> FastAPI:
         title="Mock CRM",
         version="1",
         description="Get a token with `crmguard token --user rep --for crm`. All data is fictional.",
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.crm = crm
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)

@@ -32,9 +32,9 @@ def pack(logs: Sequence[Log], target: Path) -> None:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for number, log in enumerate(logs):
                 # Checkpoints first, so that none is ahead of the entries of a live log.
-                for name in (CHECKPOINTS, PUBLIC_KEY):
-                    if log.path.with_name(name).exists():
-                        archive.write(log.path.with_name(name), f"log-{number:03}/{name}")
+                for name, file in ((CHECKPOINTS, log.checkpoints), (PUBLIC_KEY, log.path.with_name(PUBLIC_KEY))):
+                    if file.exists():
+                        archive.write(file, f"log-{number:03}/{name}")
                 _copy_entries(log, copy := Path(scratch, f"{number}.db"))
                 archive.write(copy, f"log-{number:03}/audit.db")
                 copy.unlink()

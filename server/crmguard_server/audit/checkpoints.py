@@ -12,7 +12,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from crmguard_server.audit.entry import timestamp
-from crmguard_server.home import CHECKPOINTS, FORMAT, PUBLIC_KEY
+from crmguard_server.home import FORMAT, PUBLIC_KEY
 
 
 class Checkpoint(NamedTuple):
@@ -42,14 +42,14 @@ def public_key_of(private_key: str) -> str:
     return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(private_key)).public_key().public_bytes_raw().hex()
 
 
-def write(folder: Path, private_key: str, seq: int, head: str) -> None:
+def write(path: Path, private_key: str, seq: int, head: str) -> None:
     """The caller holds the log's file lock, since every server appends to the one file."""
-    if not (folder / PUBLIC_KEY).exists():
-        (folder / PUBLIC_KEY).write_text(public_key_of(private_key) + "\n")
+    if not path.with_name(PUBLIC_KEY).exists():
+        path.with_name(PUBLIC_KEY).write_text(public_key_of(private_key) + "\n")
     checkpoint = Checkpoint(seq, head, timestamp(time.time()))
     signature = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(private_key)).sign(checkpoint.signed_bytes)
     signed = checkpoint._replace(signature=base64.b64encode(signature).decode())
-    with (folder / CHECKPOINTS).open("a+b") as file:
+    with path.open("a+b") as file:
         file.seek(max(file.tell() - 1, 0))
         after_a_torn_line = file.read(1) not in (b"", b"\n")
         file.write(b"\n" * after_a_torn_line + json.dumps({"format": FORMAT} | signed._asdict()).encode() + b"\n")
@@ -57,10 +57,10 @@ def write(folder: Path, private_key: str, seq: int, head: str) -> None:
         os.fsync(file.fileno())
 
 
-def read(folder: Path) -> Iterator[Checkpoint]:
+def read(path: Path) -> Iterator[Checkpoint]:
     """A line that a crash tore is passed over: it proves nothing, just as if it had never been written."""
-    if (folder / CHECKPOINTS).exists():
-        with (folder / CHECKPOINTS).open("rb") as file:
+    if path.exists():
+        with path.open("rb") as file:
             for line in file:
                 try:
                     found = json.loads(line)

@@ -74,7 +74,8 @@ def _arguments(call: Call) -> dict[str, Any]:
     if not hasattr(call, "arguments"):
         # Arguments that were never validated could hold anything, in their names too.
         return {"(unvalidated)": {"length": len(to_json(call.raw_arguments))}} if call.raw_arguments else {}
-    return {name: _argument(call, call.arguments, name, value) for name, value in call.arguments if value is not None}
+    given = vars(call.arguments).items()
+    return {name: _argument(call, call.arguments, name, value) for name, value in given if value is not None}
 
 
 def _argument(call: Call, arguments: BaseModel, name: str, value: object) -> object:

@@ -26,7 +26,7 @@ class Filters:
             ("run_id = ?", self.run_id),
         ]
         searched = " || ' ' || ".join(("run_id", "account", "on_behalf_of", "tool", "outcome", "code", "setup"))
-        conditions += [(f"instr({searched}, ?)", word) for word in self.words.lower().split()[:10]]
+        conditions += [(f"instr({searched}, ?) > 0", word) for word in self.words.lower().split()[:10]]
         given = [(condition, value) for condition, value in conditions if value]
         return " AND ".join(["true", *(condition for condition, _ in given)]), [value for _, value in given]
 

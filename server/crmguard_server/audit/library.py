@@ -16,10 +16,16 @@ from crmguard_server.home import Home, SetupError
 T = TypeVar("T")
 
 
+def open_log(home: Home, database_url: str) -> Log:
+    """The one that the home's servers write to."""
+    return Log(home.state, database_url)
+
+
 class Library:
     def __init__(self, source: Path) -> None:
         self.source = source
-        self._open: dict[Path, Log] = {}
+        self._open: dict[tuple[Path, str], Log] = {}
+        self._database_url = Home(source).database_url if source.is_dir() else ""
         self._cleanup = ExitStack()
         self._folder = source
 
@@ -38,17 +44,18 @@ class Library:
         self._cleanup.close()
 
     def logs(self) -> list[Log]:
-        """The logs of past scenarios, oldest first, and then the home's own. It looks again each time."""
+        """Those of past scenarios, oldest first; the home's file; its PostgreSQL. It looks again each time."""
         home = Home(self._folder)
         paths = [self._folder] if self._folder.is_file() else [*sorted(home.runs.glob("*/audit.db")), home.state]
-        present = [path for path in paths if path.exists()]
-        for path in present:
-            if path not in self._open:
-                self._open[path] = Log(path)
-        return [self._open[path] for path in present]
+        places = [(path, "") for path in paths if path.exists()]
+        places += [(home.state, self._database_url)] if self._database_url else []
+        for place in places:
+            if place not in self._open:
+                self._open[place] = Log(*place)
+        return [self._open[place] for place in places]
 
     def name_of(self, log: Log) -> str:
-        return str(log.path) if self._folder == self.source else f"{self.source}:{log.path.parent.name}"
+        return log.name if self._folder == self.source else f"{self.source}:{log.path.parent.name}"
 
     def runs(self, filters: Filters = EVERYTHING, limit: int = 50) -> list[Run]:
         """Those with an entry that fits the filters, the most recently active first."""

@@ -10,8 +10,8 @@ from crmguard_server.state.store import Store
 
 
 class Notary:
-    def __init__(self, store: Store, log: Path, private_key: str) -> None:
-        self._store, self._log, self._private_key = store, log, private_key
+    def __init__(self, store: Store, log: Path, file: Path, private_key: str) -> None:
+        self._store, self._log, self._file, self._private_key = store, log, file, private_key
         self._commits_signed = -1
 
     async def sign(self) -> None:
@@ -22,4 +22,4 @@ class Notary:
 
     def _write(self, seq: int, head: str) -> None:
         with file_lock(self._log):
-            checkpoints.write(self._log.parent, self._private_key, seq, head)
+            checkpoints.write(self._file, self._private_key, seq, head)

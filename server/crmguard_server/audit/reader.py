@@ -1,10 +1,8 @@
-"""Reads one log, and never writes to it. All of the readers' SQL is here."""
+"""Reads one log, and never writes to it. All of the readers' SQL is here, for either database."""
 
 import json
 import re
-import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,8 +11,8 @@ from pydantic import ValidationError
 
 from crmguard_server.audit.entry import ENTRY, Entry, new_entry
 from crmguard_server.audit.filters import EVERYTHING, Filters
-from crmguard_server.audit.tables import require_known_format
-from crmguard_server.home import SetupError
+from crmguard_server.audit.sources import open_rows
+from crmguard_server.home import SetupError, checkpoints_beside
 
 _IN_ORDER = "entries INDEXED BY entries_in_order"
 _OF_RUN = "entries INDEXED BY entries_by_run WHERE run_id = ?"
@@ -46,36 +44,24 @@ class Tally(NamedTuple):
 
 
 class Log:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with self._readable():
-            self._db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)
-            try:
-                self._db.isolation_level = None
-                self._db.text_factory = lambda text: text.decode(errors="replace")
-                require_known_format(self._db, path)
-                self.last_seq()
-            except BaseException:
-                self.close()
-                raise
-
-    def close(self) -> None:
-        self._db.close()
-
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """What is read inside does not change, though servers go on writing."""
-        self._db.execute("BEGIN")
+    def __init__(self, path: Path, database_url: str = "") -> None:
+        """With a `database_url` the entries are there, and `path` only says beside what their checkpoints lie."""
+        self.path, self.database_url = path, database_url
+        self.checkpoints = checkpoints_beside(path, database_url)
+        self._source = open_rows(path, database_url)
+        self.name, self.snapshot, self.close = self._source.name, self._source.snapshot, self._source.close
         try:
-            yield
-        finally:
-            self._db.rollback()
+            self._source.check()
+            self.last_seq()
+        except BaseException:
+            self.close()
+            raise
 
     def chain(self) -> Iterator[tuple[int, bytes, bytes]]:
         return self._rows("SELECT seq, CAST(body AS BLOB), CAST(hash AS BLOB) FROM entries ORDER BY seq")
 
     def head(self) -> tuple[int, str]:
-        return next(self._rows("SELECT CAST(seq AS INTEGER), hash FROM chain_head"), (0, ""))
+        return next(self._rows("SELECT CAST(seq AS BIGINT), hash FROM chain_head"), (0, ""))
 
     def last_seq(self) -> int:
         return int(self._all("SELECT coalesce(max(seq), 0) FROM entries")[0][0])
@@ -90,9 +76,8 @@ class Log:
     def readings(self, record_type: str, record_id: int | str, filters: Filters) -> Iterator[Reading]:
         """Each time that the record was received, the latest first."""
         where, values = filters.sql()
-        sql = (
-            f"SELECT {', '.join(Reading._fields)} FROM {_IN_ORDER} WHERE instr(records, ?) AND {_RECEIVED} AND {where}"
-        )
+        where = f"instr(records, ?) > 0 AND {_RECEIVED} AND {where}"
+        sql = f"SELECT {', '.join(Reading._fields)} FROM {_IN_ORDER} WHERE {where}"
         return map(
             Reading._make, self._rows(f"{sql} ORDER BY seq DESC", [f" {record_type} {json.dumps(record_id)}@", *values])
         )
@@ -108,11 +93,18 @@ class Log:
         return self._all(f"SELECT account, on_behalf_of, {counted} GROUP BY 1, 2", [seq])
 
     def latest_runs(self, filters: Filters, limit: int) -> list[str]:
+        """It looks back over ever longer stretches, so that the latest runs of a long log cost little."""
         where, values = filters.sql()
-        found = self._all(
-            f"SELECT DISTINCT run_id FROM {_IN_ORDER} WHERE {where} ORDER BY seq DESC LIMIT {limit}", values
+        sql = (
+            f"SELECT run_id FROM {_IN_ORDER} WHERE seq > ? AND seq <= ? AND run_id != '' AND {where}"
+            f" GROUP BY run_id ORDER BY max(seq) DESC LIMIT {limit}"
         )
-        return [run_id for (run_id,) in found if run_id]
+        found: dict[tuple[str], None] = {}
+        end, stretch = self.last_seq(), 5_000
+        while end > 0 and len(found) < limit:
+            found.update(dict.fromkeys(self._all(sql, [max(end - stretch, 0), end, *values])))
+            end, stretch = end - stretch, stretch * 3 // 2
+        return [run_id for (run_id,) in islice(found, limit)]
 
     def runs_starting_with(self, prefix: str) -> list[str]:
         """The first and the last such id."""
@@ -133,7 +125,7 @@ class Log:
     def tallies(self, run_id: str) -> list[Tally]:
         sql = (
             "SELECT tool, tool_version, outcome, sum(requests), sum(row_count), sum(bytes),"
-            f" min(iif(row_count > 0, seq, NULL)) FROM {_OF_RUN}"
+            f" min(CASE WHEN row_count > 0 THEN seq END) FROM {_OF_RUN}"
             " AND kind NOT IN ('intent', 'settlement') GROUP BY 1, 2, 3"
         )
         return [Tally(*row) for row in self._all(sql, [run_id])]
@@ -174,17 +166,8 @@ class Log:
         return list(self._rows(sql, values))
 
     def _rows(self, sql: str, values: Any = ()) -> Iterator[Any]:
-        with self._readable():
-            rows = self._db.execute(sql, values)
-            while batch := rows.fetchmany(1_000):
-                yield from batch
-
-    @contextmanager
-    def _readable(self) -> Iterator[None]:
         try:
-            yield
-        except sqlite3.Error as error:
-            raise SetupError(f"{self.path} is damaged, or is not a crmguard audit log ({error}).") from None
+            yield from self._source.rows(sql, values)
         except UnicodeEncodeError:
             raise SetupError("An id or a filter holds characters that are not text. Type it again.") from None
 

@@ -1,16 +1,14 @@
 """The log's tables. Only `body` is stored: every other column is computed from it, so no index can contradict it."""
 
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 
 from crmguard_server.home import SetupError
 
 FORMAT = 1
 """Kept in the file's `user_version`. Each migration raises it."""
-
-
-def _field(path: str, default: str = "''") -> str:
-    return f"coalesce(json_extract(body, '$.{path}'), {default})"
+NUMBERS = ("tool_version", "row_count", "bytes", "requests")
 
 
 def _shortened(records: str) -> str:
@@ -20,17 +18,29 @@ def _shortened(records: str) -> str:
     return records
 
 
-_COMPUTED = {
-    **{name: _field(name) for name in ("kind", "at", "run_id", "tool_call_id", "account", "on_behalf_of")},
-    **{name: _field(name) for name in ("outcome", "code", "tool")},
-    **{name: _field(name, "0") for name in ("tool_version", "row_count", "bytes")},
-    "setup": "CASE coalesce(json_array_length(body, '$.controls'), -(json_extract(body, '$.server') = 'desk'))"
-    " WHEN 7 THEN 'hardened' WHEN 0 THEN 'naive' WHEN -1 THEN 'desk' ELSE 'without' END",
-    "requests": _field("count", "1"),
-    "records": _shortened(_field("records", _field("proposal.records"))),
-    "proposal_id": _field("proposal.proposal_id"),
-    "change_id": _field("change.change_id"),
-}
+def computed(value: Callable[[str], str], controls: str) -> dict[str, str]:
+    """Each column's formula. `value` reads a path in the body, and `controls` counts those, in one database's SQL."""
+
+    def field(path: str, default: str = "''") -> str:
+        return f"coalesce({value(path)}, {default})"
+
+    def number(path: str, default: int = 0) -> str:
+        return f"coalesce(CAST({value(path)} AS INTEGER), {default})"
+
+    return {
+        **{name: field(name) for name in ("kind", "at", "run_id", "tool_call_id", "account", "on_behalf_of")},
+        **{name: field(name) for name in ("outcome", "code", "tool")},
+        **{name: number(name) for name in ("tool_version", "row_count", "bytes")},
+        "setup": f"CASE coalesce({controls}, CASE {value('server')} WHEN 'desk' THEN -1 ELSE 0 END)"
+        " WHEN 7 THEN 'hardened' WHEN 0 THEN 'naive' WHEN -1 THEN 'desk' ELSE 'without' END",
+        "requests": number("count", 1),
+        "records": _shortened(field("records", field("proposal.records"))),
+        "proposal_id": field("proposal.proposal_id"),
+        "change_id": field("change.change_id"),
+    }
+
+
+_COMPUTED = computed(lambda path: f"json_extract(body, '$.{path}')", "json_array_length(body, '$.controls')")
 
 # A question about a million entries reads one of these narrow indexes, and never the bodies.
 STATEMENTS = [

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from crmguard_server.audit import checkpoints
 from crmguard_server.audit.chain import GENESIS, link
 from crmguard_server.audit.reader import Log
-from crmguard_server.home import CHECKPOINTS, PUBLIC_KEY
+from crmguard_server.home import PUBLIC_KEY
 
 STEP = 10_000
 
@@ -36,7 +36,7 @@ def verify(log: Log, public_key: str | None = None, advance: Callable[[int], obj
     # Read before the entries, so that on a live log no checkpoint can be ahead of them.
     signed: dict[int, set[str]] = {}
     forged = None
-    for checkpoint in checkpoints.read(log.path.parent):
+    for checkpoint in checkpoints.read(log.checkpoints):
         if checkpoint.is_signed_by(key):
             signed.setdefault(checkpoint.seq, set()).add(checkpoint.hash)
         elif forged is None:
@@ -68,7 +68,7 @@ def verify(log: Log, public_key: str | None = None, advance: Callable[[int], obj
     if forged is not None:
         return broken(confirmed + 1, f"The checkpoint for entry {forged:,} is not signed with the key {key[:16]!r}.")
     if not signed:
-        return broken(1, f"{CHECKPOINTS} is missing or empty, so the whole chain could have been rewritten.")
+        return broken(1, f"{log.checkpoints.name} is missing or empty, so the whole chain could have been rewritten.")
     return Verification(last, confirmed, key)
 
 

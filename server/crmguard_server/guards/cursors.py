@@ -11,7 +11,7 @@ CURSOR_SECONDS = 900
 
 
 async def read_cursor(call: Call) -> None:
-    after, cursor = None, getattr(call.arguments, "cursor", None)
+    after, cursor = None, vars(call.arguments).get("cursor")
     if cursor is not None:
         expires, _, rest = cursor.partition(".")
         after = rest.rpartition(".")[0]

@@ -10,6 +10,7 @@ from sqlite_utils import Database, Migrations
 from crmguard_server.audit import tables
 from crmguard_server.audit.chain import GENESIS
 from crmguard_server.home import SetupError
+from crmguard_server.state.sql import FORGET_WRITES
 
 migrations = Migrations("state")
 
@@ -69,8 +70,7 @@ def file_lock(path: Path) -> FileLock:
 
 
 def forget_writes(path: Path) -> None:
-    """For when the CRM's data is replaced: an id and a version then mean another record, so no approval may survive."""
     if path.exists():
         migrate(path)
         with closing(sqlite3.connect(path, timeout=10)) as db:
-            db.executescript("DELETE FROM proposals; DELETE FROM changes; DELETE FROM spending")
+            db.executescript(FORGET_WRITES)

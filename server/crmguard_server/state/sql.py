@@ -1,15 +1,19 @@
-"""Every statement that a running server sends to its own database."""
+"""Every statement that a running server sends to its own database, in SQL that SQLite and PostgreSQL both take."""
 
-import sqlite3
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from crmguard_server.audit.chain import link
 from crmguard_server.keys import Keys
 from crmguard_server.writes.states import OPEN, Change, Proposal
 
+LOCK_SECONDS = 3
+"""How long a server waits for the write lock before it refuses the calls that need it."""
 KEPT_SECONDS = 30 * 86400
 """How long proposals and changes are kept, and so how long a change can be undone. The log keeps its entries."""
+
+FORGET_WRITES = "DELETE FROM proposals; DELETE FROM changes; DELETE FROM spending"
+"""For when the CRM's data is replaced: an id and a version then mean another record, so no approval may survive."""
 
 Sealed = TypeVar("Sealed", Proposal, Change)
 Identity = tuple[str, str]
@@ -17,8 +21,14 @@ BudgetKey = tuple[str, str, str]
 _OF_BUDGET = "FROM spending WHERE unit = ? AND account = ? AND person = ?"
 
 
+class Connection(Protocol):
+    def execute(self, sql: str, parameters: Sequence[Any] = ..., /) -> Any: ...
+
+    def executemany(self, sql: str, rows: Sequence[Sequence[Any]], /) -> Any: ...
+
+
 class Queries:
-    def __init__(self, db: sqlite3.Connection, keys: Keys) -> None:
+    def __init__(self, db: Connection, keys: Keys) -> None:
         self._db, self._keys = db, keys
 
     def head(self) -> tuple[int, str]:
@@ -87,9 +97,8 @@ class Transaction(Queries):
     That lets a whole batch of calls share one read and one write of each budget and run.
     """
 
-    def __init__(self, db: sqlite3.Connection, keys: Keys) -> None:
+    def __init__(self, db: Connection, keys: Keys) -> None:
         super().__init__(db, keys)
-        db.execute("BEGIN IMMEDIATE")
         self._seq, self._hash = self.head()
         self._entries: list[tuple[int, str, str]] = []
         self._spent_before: dict[BudgetKey, int] = {}
@@ -97,8 +106,8 @@ class Transaction(Queries):
         self._owners: dict[str, Identity] = {}
         self._derived: dict[Identity, tuple[str, float]] = {}
 
-    def commit(self) -> None:
-        self._db.executemany("INSERT INTO entries VALUES (?, ?, ?)", self._entries)
+    def flush(self) -> None:
+        self._db.executemany("INSERT INTO entries (seq, body, hash) VALUES (?, ?, ?)", self._entries)
         self._db.execute("UPDATE chain_head SET seq = ?, hash = ?", (self._seq, self._hash))
         for key, spending in self._spending.items():
             self._save_spending(key, *spending)
@@ -107,7 +116,6 @@ class Transaction(Queries):
             " ON CONFLICT (account, person) DO UPDATE SET run_id = excluded.run_id, at = excluded.at",
             [(*identity, *run) for identity, run in self._derived.items()],
         )
-        self._db.execute("COMMIT")
 
     def append(self, body: bytes) -> None:
         self._seq += 1

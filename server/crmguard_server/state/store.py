@@ -2,41 +2,43 @@
 
 import asyncio
 import logging
-import sqlite3
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing
+from contextlib import AbstractContextManager, asynccontextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from crmguard_server.keys import Keys
 from crmguard_server.refusal import Refusal
-from crmguard_server.state.schema import migrate
-from crmguard_server.state.sql import Queries, Transaction
+from crmguard_server.state.sql import Connection, Queries, Transaction
+from crmguard_server.state.sqlite import open_sqlite
 
 T = TypeVar("T")
 Work = Callable[[Transaction], Any]
-LOCK_SECONDS = 3
-GATHER_SECONDS = 0.003
-"""A commit costs as much as several calls, so a busy server lets more gather. A lone caller never waits for this."""
 
 logger = logging.getLogger(__name__)
 
 
+class Database(Protocol):
+    """All that differs between SQLite and PostgreSQL."""
+
+    async def read(self, query: Callable[[Connection], T]) -> T: ...
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        """Run the work under the one write lock that all servers share, and return when it is on disk."""
+
+
 class Store:
-    def __init__(
-        self, reader: sqlite3.Connection, writer: sqlite3.Connection, thread: ThreadPoolExecutor, keys: Keys
-    ) -> None:
-        self._queries, self._writer, self._thread, self._keys = Queries(reader, keys), writer, thread, keys
+    def __init__(self, database: Database, keys: Keys) -> None:
+        self._database, self._keys = database, keys
         self.commits = 0
-        self._busy = False
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._committing: asyncio.Task[None] | None = None
 
     async def read(self, query: Callable[[Queries], T]) -> T:
         try:
-            return query(self._queries)
-        except sqlite3.Error as error:
+            return await self._database.read(lambda db: query(Queries(db, self._keys)))
+        except Exception as error:  # noqa: BLE001  # whatever went wrong, nobody may be answered
             raise _unavailable(error) from None
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
@@ -52,12 +54,10 @@ class Store:
 
     async def _commit_waiting(self) -> None:
         while self._waiting:
-            if self._busy:
-                await asyncio.sleep(GATHER_SECONDS)
             batch, self._waiting = self._waiting, []
-            self._busy = len(batch) > 1
             try:
-                results = await asyncio.wrap_future(self._thread.submit(self._commit, [work for work, _ in batch]))
+                results = await self._database.transact(partial(self._run, [work for work, _ in batch]))
+                self.commits += 1
             except Exception as error:  # noqa: BLE001  # whatever went wrong, nobody in the batch may be answered
                 results = [_unavailable(error) for _ in batch]
             for (_, done), result in zip(batch, results, strict=True):
@@ -65,38 +65,30 @@ class Store:
                     (done.set_exception if isinstance(result, Refusal) else done.set_result)(result)
         self._committing = None
 
-    def _commit(self, batch: list[Work]) -> list[Any]:
-        results = []
-        try:
-            transaction = Transaction(self._writer, self._keys)
-            for work in batch:
-                try:
-                    results.append(work(transaction))
-                except Refusal as refusal:
-                    results.append(refusal)
-            transaction.commit()
-            self.commits += 1
-        finally:
-            self._writer.rollback()
+    def _run(self, batch: list[Work], db: Connection) -> list[Any]:
+        transaction, results = Transaction(db, self._keys), []
+        for work in batch:
+            try:
+                results.append(work(transaction))
+            except Refusal as refusal:
+                results.append(refusal)
+        transaction.flush()
         return results
 
 
 @asynccontextmanager
-async def open_store(path: Path, keys: Keys) -> AsyncIterator[Store]:
-    migrate(path)
-    with closing(_connect(path)) as reader, closing(_connect(path)) as writer, ThreadPoolExecutor(1) as thread:
-        store = Store(reader, writer, thread, keys)
+async def open_store(path: Path, database_url: str, keys: Keys) -> AsyncIterator[Store]:
+    opened: AbstractContextManager[Database] = open_sqlite(path)
+    if database_url:
+        from crmguard_server.postgres.state import open_postgres
+
+        opened = open_postgres(database_url, keys)
+    with opened as database:
+        store = Store(database, keys)
         try:
             yield store
         finally:
             await store.drain()
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False)
-    db.execute("PRAGMA synchronous = FULL")
-    db.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
-    return db
 
 
 def _unavailable(error: Exception) -> Refusal:

@@ -26,6 +26,10 @@ def seed(deals: int, number: int, locale: str, today: datetime, force: bool, as_
     with company.in_use():
         if company.crm_database.exists() and not force:
             raise SetupError(f"{home.path} already has CRM data. Pass --force to replace it, or another --home.")
+        if force and home.database_url:
+            from crmguard_server.postgres.state import forget_writes
+
+            forget_writes(home.database_url)
         with progress("Seeding deals", deals) as advance:
             counts = company.seed(Recipe(deals, number, locale, today.date()), advance)
     if as_json:

@@ -54,7 +54,7 @@ class IncidentScreen(Screen[None]):
             app.call_from_thread(panel.update, Content(f"Checking the chain… {done:,} entries"))
 
         try:
-            with closing(Log(self._run.log.path)) as log:
+            with closing(Log(self._run.log.path, self._run.log.database_url)) as log:
                 result = verify(log, advance=advance)
                 state, report = ("failed", "✗") if result.problem else ("ok", "✓")
                 shown = safe(f"{report} {result.sentence}", f"bold {STYLES[state]}")

@@ -1,0 +1,65 @@
+"""Connects, and puts the project's SQL into PostgreSQL's spelling."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from crmguard_server.home import SetupError
+
+Link = psycopg.Connection[tuple[Any, ...]]
+
+_DEFAULTS = {"application_name": "crmguard", "connect_timeout": 3}
+_SPELLINGS = {
+    r"\?": "%s",
+    r" INDEXED BY \w+": "",
+    r"CAST\((\w+) AS BLOB\)": r"convert_to(\1, 'UTF8')",
+    r"\binstr\(": "strpos(",
+}
+
+
+def connect(url: str, *, autocommit: bool = True) -> Link:
+    given: dict[str, Any] = _DEFAULTS | _parts(url) | {"client_encoding": "UTF8"}
+    return psycopg.connect(autocommit=autocommit, **given)
+
+
+def name_of(url: str) -> str:
+    """Without its password."""
+    parts = _parts(url)
+    port = f":{parts['port']}" if "port" in parts else ""
+    return f"postgresql://{parts.get('host', '')}{port}/{parts.get('dbname', '')}"
+
+
+@contextmanager
+def explained(url: str) -> Iterator[None]:
+    """For a command, or a server's start."""
+    try:
+        yield
+    except psycopg.errors.UndefinedTable:
+        raise SetupError(f"{name_of(url)} has no crmguard tables. Run `crmguard prepare-database` first.") from None
+    except psycopg.Error as error:
+        cause = str(error).partition("\n")[0].rpartition(" failed: ")[2].rstrip(".")
+        raise SetupError(f"Cannot use {name_of(url)}: {cause}. Check the server and its URL.") from None
+
+
+@lru_cache(256)
+def spelled(sql: str) -> str:
+    for ours, theirs in _SPELLINGS.items():
+        sql = re.sub(ours, theirs, sql)
+    return sql
+
+
+def storable(values: Sequence[object]) -> list[object]:
+    """PostgreSQL's text cannot hold NUL, and one caller's NUL must not fail a whole batch."""
+    return [each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in values]
+
+
+def _parts(url: str) -> dict[str, Any]:
+    try:
+        return conninfo_to_dict(url)
+    except psycopg.ProgrammingError:  # its text would quote the password
+        raise SetupError("That is no PostgreSQL URL. Write postgresql://USER:PASSWORD@HOST/DATABASE.") from None

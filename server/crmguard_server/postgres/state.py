@@ -1,0 +1,131 @@
+"""A server's connections. Each has a thread of its own, is made again after a failure, and is cut if it hangs."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import psycopg
+
+from crmguard_server.keys import Keys
+from crmguard_server.postgres.connection import Link, connect, explained, spelled, storable
+from crmguard_server.postgres.schema import require_fit_for_a_server
+from crmguard_server.state.sql import FORGET_WRITES, LOCK_SECONDS, Connection
+
+T = TypeVar("T")
+READERS = 3
+ANSWER_SECONDS = 5
+"""For one read or one commit, its wait for a connection and for the lock included."""
+
+# The third setting frees the lock of a replica that has frozen; the last keeps any stricter choice.
+_SESSION = f"""
+    SET default_transaction_isolation = 'read committed';
+    SET lock_timeout = '{LOCK_SECONDS}s';
+    SET idle_in_transaction_session_timeout = '{ANSWER_SECONDS}s';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+"""
+
+
+class Line:
+    """One connection."""
+
+    def __init__(self, url: str) -> None:
+        self._url, self._thread = url, ThreadPoolExecutor(1)
+        self._db: Link | None = None
+
+    async def run(self, opening: str, work: Callable[[Connection], T]) -> T:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, opening, work)
+        except asyncio.CancelledError:
+            self._cut()
+            raise
+
+    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Any:
+        assert self._db is not None
+        return self._db.execute(spelled(sql), storable(parameters))
+
+    def executemany(self, sql: str, rows: Sequence[Sequence[Any]], /) -> None:
+        assert self._db is not None
+        if rows:
+            self._db.cursor().executemany(spelled(sql), map(storable, rows))
+
+    def close(self) -> None:
+        self._cut()
+        self._thread.shutdown()
+        self._hang_up()
+
+    def _run(self, opening: str, work: Callable[[Connection], T]) -> T:
+        try:
+            self._open(opening)
+            return work(self)
+        except BaseException:
+            self._hang_up()  # which rolls back
+            raise
+
+    def _open(self, opening: str) -> None:
+        """A connection may have died while it was idle, as after a restart. That must not cost a call."""
+        if self._db is not None:
+            try:
+                self._db.execute(opening, prepare=False)
+            except psycopg.Error:
+                if not self._db.broken:
+                    raise
+            else:
+                return
+        self._hang_up()
+        self._db = connect(self._url)
+        self._db.execute(_SESSION)
+        self._db.execute(opening, prepare=False)
+
+    def _hang_up(self) -> None:
+        db, self._db = self._db, None
+        if db is not None:
+            db.close()
+
+    def _cut(self) -> None:
+        """Wakes a thread that waits for a server which no longer answers."""
+        if db := self._db:
+            with suppress(OSError, psycopg.Error), socket.fromfd(db.fileno(), socket.AF_INET, socket.SOCK_STREAM) as it:
+                it.shutdown(socket.SHUT_RDWR)
+
+
+class Postgres:
+    def __init__(self, writer: Line, readers: Sequence[Line]) -> None:
+        self._writer = writer
+        self._idle = asyncio.LifoQueue[Line]()
+        for reader in readers:
+            self._idle.put_nowait(reader)
+
+    async def read(self, query: Callable[[Connection], T]) -> T:
+        async with asyncio.timeout(ANSWER_SECONDS):
+            reader = await self._idle.get()
+            try:
+                return await reader.run("", query)
+            finally:
+                self._idle.put_nowait(reader)
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        async with asyncio.timeout(ANSWER_SECONDS):
+            return await self._writer.run("BEGIN; SELECT FROM chain_head FOR UPDATE", partial(_committed, work))
+
+
+def _committed(work: Callable[[Connection], T], db: Connection) -> T:
+    result = work(db)
+    db.execute("COMMIT")
+    return result
+
+
+@contextmanager
+def open_postgres(url: str, keys: Keys) -> Iterator[Postgres]:
+    require_fit_for_a_server(url, keys.digest("database", ""))
+    with ExitStack() as lines:
+        writer, *readers = (lines.enter_context(closing(Line(url))) for _ in range(1 + READERS))
+        yield Postgres(writer, readers)
+
+
+def forget_writes(url: str) -> None:
+    with explained(url), connect(url) as db:
+        db.execute(FORGET_WRITES)

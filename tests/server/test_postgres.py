@@ -1,0 +1,128 @@
+"""What is particular to PostgreSQL. The tests that are marked `both_stores` cover the rest."""
+
+import json
+import uuid
+from dataclasses import replace
+
+import psycopg
+import pytest
+
+from crmguard_server.postgres.connection import connect
+from tests.support import DEAL, assert_one_line, crmguard
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture
+def store():
+    return "postgres"
+
+
+def serve(site, url):
+    return crmguard("serve", "read", "--port", 0, home=site.home.path, CRMGUARD_DATABASE_URL=url)
+
+
+def as_owner(postgres, url, statement):
+    with connect(postgres.as_owner(url)) as db:
+        db.execute(statement)
+
+
+def test_a_database_is_prepared_as_the_manual_says(postgres, new_site):
+    url = postgres.new_database(prepared=False)
+    site = new_site(database_url=url)
+    assert_one_line(serve(site, url), "prepare-database")
+    assert_one_line(crmguard("audit", "runs", home=site.home.path), "prepare-database")
+    for _ in range(2):
+        assert "ready" in crmguard("prepare-database", postgres.as_owner(url), home=site.home.path).stdout
+        assert site.read().call("deal_get", deal_id=DEAL).code is None
+    assert (len(site.log()), site.home.state.exists()) == (2, False)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE entries SET hash = ''",
+        "DELETE FROM entries",
+        "TRUNCATE entries",
+        "DROP TABLE entries",
+        "ALTER TABLE entries RENAME TO old",
+        "UPDATE runs SET person = 'rep'",
+    ],
+)
+def test_the_servers_role_cannot_change_the_log(site, statement):
+    with site.database() as db, pytest.raises(psycopg.errors.InsufficientPrivilege):
+        db.execute(statement)
+
+
+def test_a_server_refuses_a_role_that_could_change_the_log(postgres, site):
+    url = site.settings.database_url
+    assert_one_line(serve(site, postgres.as_owner(url)), "could change the audit log")
+    as_owner(postgres, url, "GRANT UPDATE (body) ON entries TO servers")
+    assert_one_line(serve(site, url), "could change the audit log")
+
+
+def test_a_replica_with_other_keys_is_refused(site):
+    site.url("read")
+    secrets = site.home.secrets_file("read")
+    secrets.write_text(json.dumps(json.loads(secrets.read_text()) | {"digest_key": "another"}))
+    assert_one_line(serve(site, site.settings.database_url), "other keys")
+
+
+def test_a_database_from_a_newer_version_is_refused(postgres, site):
+    as_owner(postgres, site.settings.database_url, "INSERT INTO formats VALUES (99)")
+    assert_one_line(serve(site, site.settings.database_url), "newer")
+    assert_one_line(crmguard("audit", "runs", home=site.home.path), "newer")
+
+
+def test_a_mistake_in_the_url_is_one_line_without_the_password(postgres, site):
+    for url, cause in {
+        f"postgresql://servers:hunter2@127.0.0.1:{postgres.port}/postgres": "password authentication failed",
+        "postgresql://servers:hunter2%zz@127.0.0.1/postgres": "no PostgreSQL URL",
+        "mysql://servers:hunter2@127.0.0.1/crm": "must look like",
+    }.items():
+        assert_one_line(finished := serve(site, url), cause)
+        assert "hunter2" not in finished.stderr
+
+
+def test_every_question_gets_the_answer_that_a_bundle_of_the_same_log_gives(site, tmp_path):
+    agent = replace(site.write(person="manager"), run_id=str(uuid.uuid4()))
+    replace(site.read("pipeline", "manager"), run_id=agent.run_id).rows("deal_list", owner_id="rep")
+    site.read().call("deal_get", deal_id=DEAL)
+    agent.call("deal_add_note", deal_id=DEAL, body="x")
+    proposal = agent.call("deal_close", deal_id=DEAL, outcome="won", reason="Signed.").data
+    agent.call("proposal_execute", **site.approved(agent, proposal))
+    assert site.desk("rep", path="/%00").status_code == 404
+    crmguard("audit", "export", "--bundle", bundle := tmp_path / "log.zip", home=site.home.path)
+    for question in (
+        "runs",
+        "runs --user rep",
+        f"show {agent.run_id[:6]}",
+        f"who-read deal {DEAL}",
+        "writes --since 2020-01-01",
+        "export",
+    ):
+        asked = ["audit", *question.split(), "--json"]
+        answer = crmguard(*asked, home=site.home.path).stdout
+        assert len(answer) > 100
+        assert answer == crmguard(*asked, "--log", bundle, home=tmp_path).stdout
+    assert crmguard("audit", "verify", bundle, home=tmp_path).returncode == 0
+
+
+def test_verify_finds_what_the_owner_has_changed(postgres, site):
+    for _ in range(3):
+        site.read().call("deal_get", deal_id=DEAL)
+    as_owner(postgres, site.settings.database_url, "UPDATE entries SET body = replace(body, 'rep', 'x') WHERE seq = 2")
+    assert "Entry 2 was edited" in crmguard("audit", "verify", home=site.home.path).stdout
+
+
+def test_a_home_that_moves_to_postgres_keeps_its_first_log(new_site):
+    first = new_site(database_url="")
+    first.read().call("deal_get", deal_id=DEAL)
+    new_site(first.home.path).read().tools()
+    verified = json.loads(crmguard("audit", "verify", "--json", home=first.home.path).stdout)
+    assert [(each["entries"], each["problem"]) for each in verified["logs"]] == [(1, None)] * 2
+
+
+def test_a_scenario_leaves_the_users_database_alone(site):
+    assert crmguard("run", "summary", home=site.home.path).returncode == 0
+    assert site.log() == []
