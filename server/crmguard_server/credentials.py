@@ -32,6 +32,9 @@ class RenewedToken:
             await self._renew()
         return self._token
 
+    def forget(self) -> None:
+        self._until = 0.0
+
     async def _renew(self) -> None:
         failures = self._failures
         async with self._fetching:
@@ -71,15 +74,10 @@ def exchange(issuer: Issuer, crm_url: str) -> Credential:
 
 
 async def why_refused(caller: Caller | None, system: str) -> Refusal:
-    """The issuer and the CRM may hear of a withdrawn key before this server does. A new token is the cure."""
-    if caller and not caller.expired and await caller.key_withdrawn():
-        return Refusal("invalid_token", "The token's key has been withdrawn. Get a new token.", stopped_at=system)
-    return not_accepted(caller, system)
-
-
-def not_accepted(caller: Caller | None, system: str) -> Refusal:
-    """A token that expires in mid-call earns the same challenge as one that came expired: the client refreshes."""
+    """A token that expires or loses its key in mid-call earns the usual challenge, so that the client refreshes."""
     if caller and caller.expired:
         return Refusal("token_expired", "The token has expired. Refresh it and try again.", stopped_at=system)
+    if caller and await caller.key_withdrawn():
+        return Refusal("invalid_token", "The token's key was withdrawn. Refresh and try again.", stopped_at=system)
     message = f"The {system} does not accept this server's credentials. Tell the person to ask an administrator."
     return Refusal("access_denied", message, stopped_at=system)

@@ -6,7 +6,7 @@ from typing import Any
 
 import aiohttp
 
-from crmguard_server.credentials import Credential, RenewedToken, not_accepted
+from crmguard_server.credentials import Credential, RenewedToken, why_refused
 from crmguard_server.records import Page, Record, Window
 from crmguard_server.refusal import Refusal
 from crmguard_server.tokens import Caller
@@ -140,9 +140,18 @@ class Checks:
         return allowed
 
     async def _ask(self, method: str, path: str, **request: Any) -> dict[str, Any]:
+        try:
+            return await self._ask_once(method, path, **request)
+        except Refusal as refusal:
+            if refusal.code != "access_denied":
+                raise
+        self.token.forget()  # the CRM may have heard of a withdrawn key before this server
+        return await self._ask_once(method, path, **request)
+
+    async def _ask_once(self, method: str, path: str, **request: Any) -> dict[str, Any]:
         token = await self.token.get()
         if token is None:
-            raise not_accepted(None, "issuer")
+            raise await why_refused(None, "issuer")
         return (await _send(self.http, method, self.url + path, token, None, {}, **request)).body
 
 
@@ -161,7 +170,7 @@ async def _send(
         message = "The CRM is not answering. Try the same call again in a few seconds."
         raise Refusal("crm_unavailable", message, stopped_at="crm", retry_after=5) from None
     if answer.status == 401:
-        raise not_accepted(caller, "crm")
+        raise await why_refused(caller, "crm")
     if answer.status < 300:
         return answer
     if answer.body.get("error") == "version_conflict":

@@ -41,6 +41,7 @@ class StdioEdge:
     def __init__(self, services: Services, client_id: str, refresh_token: str) -> None:
         self._services, self._flow = services, client_id.removesuffix("-stdio")
         issuer = Issuer(services.http, services.settings.issuer_url, client_id, None)
+        issuer.keys = services.issuer.keys  # so that the token is renewed as soon as the verifier would refuse it
         self._token = RenewedToken(
             issuer, grant_type="refresh_token", refresh_token=refresh_token, resource=services.url
         )

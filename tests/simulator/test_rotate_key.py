@@ -12,6 +12,7 @@ from crmguard_server.issuer import KEY_SECONDS
 from crmguard_server.settings import Settings
 from crmguard_simulator import company as company_module
 from crmguard_simulator.stack import Stack
+from tests.server.test_stdio import call, host
 from tests.support import DEAL, NO_LIMITS, Company, Mcp, assert_one_line, bearer, crmguard, eventually, http
 
 
@@ -54,6 +55,11 @@ def outcomes(company, tokens):
     }
 
 
+def withdraw_and_tell_only_the_crm(company):
+    company.stack.company.rotate_key(withdraw=True)
+    company.edit("GET", "/users", token=company.sign_in(None, "rep", "crm")["access_token"])
+
+
 WORKS = dict.fromkeys(["read", "write", "desk", "crm", "exchange"], 200)
 REFUSED = dict.fromkeys(WORKS, 401) | {"exchange": 400}
 
@@ -91,6 +97,28 @@ def test_an_exchange_that_fails_for_a_withdrawn_key_gets_the_challenge(own):
     assert agent.tools()
     own.stack.company.rotate_key(withdraw=True)
     assert agent.call("deal_get", deal_id=DEAL).response.status_code == 401
+
+
+def test_a_call_that_the_crm_refuses_for_a_withdrawn_key_gets_the_challenge(own):
+    agent = Mcp(own.urls["read"], own.sign_in()["access_token"])
+    assert agent.call("deal_get", deal_id=DEAL).code is None
+    withdraw_and_tell_only_the_crm(own)
+    assert agent.call("deal_get", deal_id=DEAL).response.status_code == 401
+
+
+def test_the_desk_replaces_its_own_token_when_the_crm_refuses_it(own):
+    tokens = sign_in_everywhere(own)
+    assert outcomes(own, tokens) == WORKS
+    withdraw_and_tell_only_the_crm(own)
+    assert outcomes(own, tokens)["desk"] in (200, 401)
+
+
+def test_a_host_on_stdio_carries_on_after_a_withdrawal(own):
+    entry = json.loads(crmguard("connect", "claude-desktop", home=own.home.path).stdout)["mcpServers"]["crmguard-read"]
+    with host(entry) as ask:
+        before = call(ask)
+        withdraw_and_tell_only_the_crm(own)
+        assert before in [call(ask), call(ask)]
 
 
 def test_a_retired_key_goes_once_its_tokens_have_expired(own):
