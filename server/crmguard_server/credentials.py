@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable
 import anyio
 from cachetools import LRUCache
 
-from crmguard_server.issuer import Issuer, unavailable
+from crmguard_server.issuer import Issuer
 from crmguard_server.refusal import Refusal
+from crmguard_server.signing_keys import unavailable
 from crmguard_server.tokens import Caller
 
 Credential = Callable[[Caller], Awaitable[str]]

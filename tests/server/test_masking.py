@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crmguard_server.guards.masking import Masker
+from crmguard_server.guards.masking import READ_CHARACTERS, Masker
 from crmguard_server.keys import Keys
 from tests.support import DEAL
 
@@ -65,6 +65,13 @@ def test_invisible_characters_go_first_and_the_cut_comes_last():
         mask.text("\x1b[2J6\u200b01\u00ad234\ufe0f567 a\u2060b@\u202ex.example\U000e0041") == "[2J***4567 ***@x.example"
     )
     assert "6012" not in mask.text("x" * 1993 + " 601234567 " + "y" * 100)
+
+
+@pytest.mark.parametrize("value", ["601 234 567", "jan.kowalski@x.example"])
+def test_a_value_that_the_end_of_the_reading_splits_is_not_shown(value):
+    for split in range(len(value)):
+        shown = mask.text("Fine. " * 60 + "\u200b" * (READ_CHARACTERS - 360 - split) + value + " more" * 9)
+        assert re.fullmatch(r"[Fine. ]+… \[cut: 20,0\d\d characters in all\]", shown)
 
 
 @given(st.text(max_size=12), st.sampled_from([*PHONES[:6], "jan.kowalski@x.example"]), st.text(max_size=12), st.data())

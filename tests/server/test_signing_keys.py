@@ -11,8 +11,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
 
-from crmguard_server import issuer as issuer_module
-from crmguard_server.issuer import REFETCH_SECONDS
+from crmguard_server import signing_keys
+from crmguard_server.signing_keys import REFETCH_SECONDS
 from tests.support import DEAL, NO_LIMITS, Mcp, at_once, eventually, go_between
 
 
@@ -82,7 +82,7 @@ def test_a_key_that_is_newer_than_the_fetch_under_way_is_found(issuer, new_site)
 
 
 def test_a_hanging_issuer_holds_up_nobody_whose_key_is_known(issuer, new_site, monkeypatch):
-    monkeypatch.setattr(issuer_module, "KEY_SECONDS", 0)
+    monkeypatch.setattr(signing_keys, "KEY_SECONDS", 0)
     issuer.start(new_site, crm_timeout=60)
     issuer.answering.clear()
     with ThreadPoolExecutor(1) as thread:
@@ -94,7 +94,7 @@ def test_a_hanging_issuer_holds_up_nobody_whose_key_is_known(issuer, new_site, m
 
 @pytest.mark.parametrize("name", ["first", "second"])
 def test_after_a_quiet_spell_the_very_first_use_of_a_withdrawn_key_is_refused(issuer, new_site, monkeypatch, name):
-    monkeypatch.setattr(issuer_module, "KEY_SECONDS", 0)
+    monkeypatch.setattr(signing_keys, "KEY_SECONDS", 0)
     issuer.start(new_site)
     issuer.keys = {name: ec.generate_private_key(ec.SECP256R1())}
     assert status(issuer.first) == 401

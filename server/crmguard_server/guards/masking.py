@@ -8,6 +8,8 @@ from crmguard_server.keys import Keys
 from crmguard_server.plain_text import BLANK
 
 MAX_TEXT_BYTES = 2_000
+READ_CHARACTERS, RAGGED_END = 20_000, 300
+"""Of a longer text only the start is masked, and its end is dropped: half a number or address escapes the patterns."""
 MARKS = re.compile(r"\*\*\*(?:\d{4}|@)|\btax:[a-s]{12}\b|… \[cut: ")
 """What masking leaves in text."""
 
@@ -37,11 +39,13 @@ class Masker:
 
     def text(self, typed: str) -> str:
         """Strip first, or an invisible character would hide a number from the patterns; cut last, or the cut would."""
-        text = strip_invisible(typed)
+        text = strip_invisible(typed[:READ_CHARACTERS])
         if patterns.WORTH_A_LOOK.search(text):
             text = patterns.replace_numbers(patterns.LOCAL_PART.sub("***@", text), self.phone, self.tax_id)
         limit = min(MAX_TEXT_BYTES, self.max_result_bytes // 20)
-        if len(text) * 4 <= limit or len(text.encode()) <= limit:
+        if len(typed) > READ_CHARACTERS:
+            text = text[:-RAGGED_END]
+        elif len(text) * 4 <= limit or len(text.encode()) <= limit:
             return text
         return f"{text.encode()[:limit].decode(errors='ignore')}… [cut: {len(typed):,} characters in all]"
 

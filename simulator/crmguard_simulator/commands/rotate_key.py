@@ -10,7 +10,7 @@ from crmguard_server.home import Home
 @home_option
 def rotate_key(withdraw: bool, as_json: bool, home: Home) -> None:
     """Make the mock's issuer sign with a new key. A running stack follows without a restart."""
-    from crmguard_server.issuer import KEY_SECONDS
+    from crmguard_server.signing_keys import KEY_SECONDS
     from crmguard_server.terminal import print_json
     from crmguard_simulator.company import Company
 
