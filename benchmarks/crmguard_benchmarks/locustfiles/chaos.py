@@ -4,6 +4,7 @@ import json
 import os
 import random
 import secrets
+import threading
 import time
 from dataclasses import asdict
 from typing import Any
@@ -17,6 +18,7 @@ from crmguard_benchmarks.load.user import Reply
 from crmguard_benchmarks.locustfiles import mixed
 
 TRIES = 8
+ending = threading.Event()
 
 
 class PersistentSeller(mixed.Seller):
@@ -44,9 +46,9 @@ class PersistentSeller(mixed.Seller):
         for _ in range(TRIES):
             reply = super().call(tool, server, name, **arguments)
             lost = reply.refusal.get("code") == "no_answer"
-            if not (wait := random.uniform(0.1, 1.5) if lost else reply.refusal.get("retry_after")):
+            wait = random.uniform(0.1, 1.5) if lost else reply.refusal.get("retry_after")
+            if not wait or ending.wait(wait):
                 break
-            time.sleep(wait)
         return reply
 
     def send(self, token: str, server: str, tool: str, arguments: dict[str, object], name: str, **meta: str) -> Reply:
@@ -66,6 +68,7 @@ def follow_launcher(environment: Environment, **_: Any) -> None:
 
     def quit_at_end_of_input() -> None:
         gevent.get_hub().threadpool.apply(os.read, (0, 1))
+        ending.set()
         assert environment.runner is not None
         environment.runner.quit()
 
