@@ -31,7 +31,7 @@ def accounts(short_run):
     return ACCOUNTS.validate_json(Path(short_run("sqlite")[1]["accounts"]).read_bytes())
 
 
-@pytest.mark.parametrize("store", ["sqlite", pytest.param("postgres", marks=pytest.mark.system)])
+@pytest.mark.both_stores
 def test_kills_and_faults_leave_writes_in_doubt_and_no_discrepancy(short_run, store):
     finished, report = short_run(store)
     assert [check for check in report["checks"] if check["discrepancies"]] == []
@@ -207,6 +207,7 @@ def test_a_mistake_ends_in_one_line(tmp_path):
     assert_one_line(crmguard("chaos", "--kills", 0, home=tmp_path), "--kills")
 
 
+@pytest.mark.both_stores
 @pytest.mark.parametrize("retried", ["before it lands", "after it lands", "never"])
 def test_a_write_that_lands_after_it_was_called_lost_happens_once_and_is_logged(company, new_site, retried):
     stalled, caught = [], threading.Event()

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, closing, contextmanager, suppress
 
 from crmguard_benchmarks.chaos.accounts import Accounts, Kill, writes_in
 from crmguard_benchmarks.chaos.checks import last_word, not_served_since
@@ -14,7 +14,7 @@ from crmguard_benchmarks.load.preparing import enrol, sellers
 from crmguard_benchmarks.load.profiles import LIFTED
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_server.audit.entry import Entry
-from crmguard_server.audit.reader import Log
+from crmguard_server.audit.library import open_log
 from crmguard_server.audit.verify import Verification, verify
 from crmguard_server.home import Home
 from crmguard_server.terminal import err, progress
@@ -33,14 +33,28 @@ RECOVERY_SECONDS = 45
 
 def play(home: Home, seed: int, kills: int, users: int, store: str) -> tuple[Home, Accounts]:
     stack = scratch_stack(home, HARDENED, proxied=("crm", "issuer"))
-    stack.settings = stack.settings.model_copy(update=SETTINGS)
     run = Run(stack, seed)
-    with stack:
-        stack.ready()
-        finish(run.play(draw(seed, kills), users))
+    with _database(store) as database_url:
+        stack.settings = stack.settings.model_copy(update=SETTINGS | {"database_url": database_url})
+        with stack:
+            stack.ready()
+            finish(run.play(draw(seed, kills), users))
+        entries, chain = _read_log(stack)  # once the servers have signed their last checkpoint
     spoilt = {name: dict(meddler.spoilt) for name, meddler in run.meddlers.items()}
     writes = writes_in(stack.company.crm_database)
-    return stack.home, Accounts(run.clients.attempts, writes, *_read_log(stack), run.kills, spoilt, run.healed_at)
+    return stack.home, Accounts(run.clients.attempts, writes, entries, chain, run.kills, spoilt, run.healed_at)
+
+
+@contextmanager
+def _database(store: str) -> Iterator[str]:
+    if store == "sqlite":
+        yield ""
+        return
+    import crmguard_server.postgres  # noqa: F401  # without the driver, it says how to install it
+    from crmguard_simulator.postgres import scratch_cluster
+
+    with scratch_cluster() as cluster:
+        yield cluster.new_database()
 
 
 class Run:
@@ -106,7 +120,7 @@ class Run:
 
 
 def _read_log(stack: Stack) -> tuple[list[Entry], Verification]:
-    with closing(Log(stack.home.state)) as log:
+    with closing(open_log(stack.home, stack.settings.database_url)) as log:
         return list(log.entries()), verify(log)
 
 

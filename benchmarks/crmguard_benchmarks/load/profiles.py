@@ -1,16 +1,12 @@
 """The profiles that run once: `summary`, `mixed` and `scrape`."""
 
-import asyncio
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crmguard_agent.errors import AgentError
 from crmguard_benchmarks.load import running
-from crmguard_benchmarks.load.preparing import enrol, sellers
+from crmguard_benchmarks.load.preparing import approving, enrol, sellers
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_mockcrm.seeding.recipe import Recipe
 from crmguard_server.home import Home, SetupError
@@ -18,7 +14,6 @@ from crmguard_server.settings import Settings, load_settings
 from crmguard_simulator.commands.options import finish
 from crmguard_simulator.company import Company
 from crmguard_simulator.logins import revoke_credential, running_urls
-from crmguard_simulator.people import Person
 from crmguard_simulator.scratch import scratch_stack
 
 SCRAPERS = 10
@@ -72,7 +67,7 @@ def play(order: Order, home: Home, *, running_stack: bool, roster_file: Path | N
         if running_stack:
             cleanup.callback(lambda: finish(_revoke(roster)))
         if order.profile == "mixed" and "gate" not in order.without:
-            cleanup.enter_context(_approving(home))
+            cleanup.enter_context(approving(home))
         users = order.users + SCRAPERS * (order.profile == "scrape")
         outcome = running.run(f"{order.profile}.py", home, settings, roster, order.options(users), order.profile)
     return _report(order, outcome, changed, len(roster.members))
@@ -98,30 +93,6 @@ async def _revoke(roster: Roster) -> None:
     for member in roster.members:
         for credential in member.credentials.values():
             await revoke_credential(roster.urls["issuer"], credential)
-
-
-@contextmanager
-def _approving(home: Home) -> Iterator[None]:
-    """Plays a person on duty who approves the load's own emails, and nothing else that waits."""
-    done, urls, ours = threading.Event(), running_urls(home), set(sellers(home, 10**6))
-
-    async def approve_all() -> None:
-        desk = await Person.sign_in(home, urls, "desk", "duty")
-        for proposal in (await desk.ask("GET", "/api/proposals"))["items"]:
-            if proposal["requested_by"] in ours and not done.is_set():
-                await desk.decide(proposal, "approve")
-
-    def keep_approving() -> None:
-        while not done.wait(1):
-            with suppress(SetupError, AgentError):  # such as a token that has run out; the next round signs in again
-                asyncio.run(approve_all())
-
-    (thread := threading.Thread(target=keep_approving)).start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def _report(order: Order, outcome: running.Outcome, changed: dict[str, int], identities: int) -> dict[str, Any]:

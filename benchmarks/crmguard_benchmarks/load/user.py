@@ -116,7 +116,8 @@ class Agent(FastHttpUser):
         counts["refreshes"] += 1
         with self.client.post(url, data=form, headers=headers, name="(refresh)", catch_response=True) as response:
             with suppress(ValueError, KeyError, TypeError):
-                return _tokens.setdefault(credential, json.loads(response.content)["access_token"])
+                if isinstance(token := json.loads(response.content)["access_token"], str):
+                    return _tokens.setdefault(credential, token)
             response.failure(f"HTTP {response.status_code}, and no token")
         return None
 
