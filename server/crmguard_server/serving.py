@@ -4,55 +4,82 @@ import gc
 import os
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from typing import Any
 
 import anyio
 import uvicorn
 from starlette.types import ASGIApp
 
+from crmguard_server.connection import IDLE_SECONDS, MAX_CONNECTIONS, Connection
 from crmguard_server.home import SetupError
 
 STOP_SECONDS = 10
 
+Opened = AbstractAsyncContextManager[ASGIApp]
 
-def listen(port: int) -> socket.socket:
+
+def listen(port: int, host: str = "127.0.0.1", option: str = "--port") -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", port), backlog=2048)
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
     except OSError as error:
         cause = os.strerror(error.errno or 0).lower()
-        raise SetupError(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from None
+        raise SetupError(f"Cannot listen on port {port} of {host}: {cause}. Choose another with {option}.") from None
 
 
 def serve(
-    opened: AbstractAsyncContextManager[ASGIApp],
+    opened: Opened,
     sockets: list[socket.socket],
     on_start: Callable[[uvicorn.Server], object] = lambda server: None,
+    stop_seconds: int = STOP_SECONDS,
 ) -> None:
     """Serve until Ctrl-C or SIGTERM, or until `should_exit` is set on the server. Calls in flight are finished."""
 
     async def main() -> None:
-        async with opened as app:
-            config = uvicorn.Config(
-                app,
-                interface="asgi3",
-                lifespan="off",
-                ws="none",
-                log_level="error",
-                access_log=False,
-                server_header=False,
-                proxy_headers=False,
-                timeout_keep_alive=75,
-                timeout_graceful_shutdown=STOP_SECONDS,
-            )
-            server = _Server(config)
-            on_start(server)
-            gc.freeze()  # what start-up made lives for ever, and scanning it again doubles the slowest calls
-            await server.serve(sockets)
+        async with tuned(opened) as app:
+            server = _Server(configure(app, stop_seconds, lifespan="off", workers=1))
+            with server.capture_signals():  # already, so that whoever is told of the start can stop it
+                on_start(server)
+                await server.serve(sockets)
 
-    gc.set_threshold(20_000)  # calls leave few cycles, and the default of 700 spends a fifth of start-up collecting
     with suppress(KeyboardInterrupt):
         anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
+
+
+def configure(app: ASGIApp, stop_seconds: int, **more: Any) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        interface="asgi3",
+        http=Connection,
+        ws="none",
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=IDLE_SECONDS,
+        timeout_graceful_shutdown=stop_seconds,
+        **more,
+    )
+
+
+@asynccontextmanager
+async def tuned(opened: Opened) -> AsyncIterator[ASGIApp]:
+    """Opens the application, in a process that is set up to serve it."""
+    if sys.platform != "win32":
+        import resource
+
+        # The usual 256 or 1,024 open files would run out long before the connections do.
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 2 * MAX_CONNECTIONS if most == resource.RLIM_INFINITY else min(2 * MAX_CONNECTIONS, most)
+        if 0 <= allowed < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+    gc.set_threshold(20_000)  # calls leave few cycles, and the default of 700 spends a fifth of start-up collecting
+    async with opened as app:
+        gc.freeze()  # what start-up made lives for ever, and scanning it again doubles the slowest calls
+        yield app
 
 
 class _Server(uvicorn.Server):
