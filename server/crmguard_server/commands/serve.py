@@ -1,53 +1,93 @@
+from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 import click
+from click.core import ParameterSource
 
 from crmguard_server.commands.options import home_option
 from crmguard_server.home import Home
 
 if TYPE_CHECKING:
+    from crmguard_server.serving import Opened
     from crmguard_server.settings import Settings
+
+PORT = click.IntRange(0, 65535)
+LONGEST_CALL = 8
+"""In exchanges with the CRM and the issuer, each of which may take `crm_timeout`. A stop waits that long for one."""
 
 
 @click.command()
 @click.argument("service", type=click.Choice(["read", "write", "desk"]))
-@click.option("--port", type=click.IntRange(0, 65535), help="Listen here, and not on the port of the service's URL.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The IP address to listen on. Beyond loopback it takes an https URL, allowed_hosts and allowed_origins.",
+)
+@click.option("--port", type=PORT, help="By default that of the service's URL; if that is https, 8702, 8703 or 8704.")
+@click.option("--workers", type=click.IntRange(1, 64), default=1, show_default=True, help="Processes that serve.")
+@click.option("--metrics-port", type=PORT, help="Publish Prometheus metrics on this port of the same address.")
 @click.option("--stdio", is_flag=True, help="Speak MCP on standard input and output, as `connect` sets up.")
 @home_option
-def serve(service: str, port: int | None, stdio: bool, home: Home) -> None:
+def serve(
+    service: str, host: str, port: int | None, workers: int, metrics_port: int | None, stdio: bool, home: Home
+) -> None:
     """Run one service alone, as it would be deployed.
 
     It finds the CRM and the authorization server through the settings, or through the stack that is up in the home.
     """
-    from crmguard_server import serving
     from crmguard_server.settings import load_settings
 
     settings = load_settings(home)
     if stdio:
-        _serve_stdio(service, port, settings, home)
-        return
-    url = settings.url_of(service)
+        _serve_stdio(service, settings, home)
+    else:
+        _serve_http(service, settings, home, host, port, workers, metrics_port)
+
+
+def _serve_http(
+    service: str, settings: "Settings", home: Home, host: str, port: int | None, count: int, metrics_port: int | None
+) -> None:
+    from crmguard_server import address, metrics, serving, workers
+
+    host = address.checked_host(host, service, settings)
+    port = address.usual_port(service, settings) if port is None else port
+    shown = f"[{host}]" if ":" in host else host
+    with ExitStack() as cleanup:
+        listener = cleanup.enter_context(serving.listen(port, host))
+        notice = f"Serving {settings.url_of(service)} on {shown}:{listener.getsockname()[1]}."
+        if metrics_port is not None:
+            inside = cleanup.enter_context(serving.listen(metrics_port, host, "--metrics-port"))
+            notice += f" Metrics are at http://{shown}:{inside.getsockname()[1]}/metrics."
+            cleanup.enter_context(metrics.published(inside, count))
+        announce = partial(click.echo, f"{notice} Ctrl-C stops it.", err=True)
+        opener = partial(_open, service, settings, home)
+        stop_seconds = serving.STOP_SECONDS + LONGEST_CALL * settings.crm_timeout
+        if count == 1:
+            serving.serve(opener(), [listener], lambda _: announce(), stop_seconds)
+        else:
+            workers.serve(opener, listener, count, announce, stop_seconds)
+
+
+def _open(service: str, settings: "Settings", home: Home) -> "Opened":
     if service == "desk":
         from crmguard_server.desk.app import open_desk
 
-        opened = open_desk(settings, home)
-    else:
-        from crmguard_server.app import open_app
-        from crmguard_server.instances import INSTANCES
+        return open_desk(settings, home)
+    from crmguard_server.app import open_app
+    from crmguard_server.instances import INSTANCES
 
-        opened = open_app(INSTANCES[service], settings, home)
-    with serving.listen(urlsplit(url).port or 80 if port is None else port) as listener:
-        notice = f"Serving {url} on 127.0.0.1:{listener.getsockname()[1]}. Ctrl-C stops it."
-        serving.serve(opened, [listener], lambda _: click.echo(notice, err=True))
+    return open_app(INSTANCES[service], settings, home)
 
 
-def _serve_stdio(service: str, port: int | None, settings: "Settings", home: Home) -> None:
+def _serve_stdio(service: str, settings: "Settings", home: Home) -> None:
     import anyio
 
     from crmguard_server.instances import INSTANCES
     from crmguard_server.stdio import serve_stdio
 
-    if service not in INSTANCES or port is not None:
-        raise click.UsageError("--stdio is for read or write, and takes no --port")
+    sources = map(click.get_current_context().get_parameter_source, ["host", "port", "workers", "metrics_port"])
+    if service not in INSTANCES or ParameterSource.COMMANDLINE in sources:
+        raise click.UsageError("--stdio is for read or write, and takes no --port, --host, --workers or --metrics-port")
     anyio.run(serve_stdio, INSTANCES[service], settings, home)

@@ -15,8 +15,10 @@ from starlette.types import ASGIApp
 from crmguard_server.desk import api, pages
 from crmguard_server.desk.decisions import Desk
 from crmguard_server.desk.identity import SESSION_SECONDS, Door
+from crmguard_server.desk.traffic import Traffic
 from crmguard_server.foundation import open_foundation
 from crmguard_server.home import Home
+from crmguard_server.probes import with_probes
 from crmguard_server.refusal import Refusal
 from crmguard_server.settings import Settings
 
@@ -46,18 +48,18 @@ async def open_desk(settings: Settings, home: Home) -> AsyncIterator[ASGIApp]:
         app.add_middleware(
             SessionMiddleware,
             home.secrets("desk")["client_secret"],
-            f"crmguard_desk_{url.port}",
+            f"crmguard_desk_{url.port or url.scheme}",
             SESSION_SECONDS,
             https_only=url.scheme == "https",
         )
         app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
-        app.add_middleware(TrustedHostMiddleware, ["127.0.0.1", "localhost", *settings.allowed_hosts], False)
+        app.add_middleware(TrustedHostMiddleware, ["127.0.0.1", "localhost", "[::1]", *settings.allowed_hosts], False)
         app.include_router(api.router)
         app.include_router(pages.router)
-        app.add_route("/healthz", lambda request: JSONResponse({"status": "ok"}), include_in_schema=False)
         app.exception_handler(Refusal)(_refuse)
         app.exception_handler(RequestValidationError)(_refuse_invalid)
-        yield app
+        async with with_probes(base, Traffic(app)) as probed:
+            yield probed
 
 
 async def _refuse(request: Request, refusal: Refusal) -> Response:
