@@ -8,27 +8,48 @@ from cachetools import LRUCache
 
 from crmguard_server.issuer import Issuer
 from crmguard_server.refusal import Refusal
+from crmguard_server.signing_keys import unavailable
 from crmguard_server.tokens import Caller
 
 Credential = Callable[[Caller], Awaitable[str]]
 
 
 class RenewedToken:
-    """One token from the issuer, fetched when first needed and again just before it expires."""
+    """One token from the issuer, fetched when first needed, and again before it expires or when a key has gone."""
 
     def __init__(self, issuer: Issuer, **form: str) -> None:
         self._issuer, self._form = issuer, form
         self._token: str | None = None
         self._until = 0.0
+        self._withdrawals = 0
+        self._failures = 0
         self._fetching = anyio.Lock()
 
     async def get(self) -> str | None:
-        if self._until <= time.monotonic():
-            async with self._fetching:
-                if self._until <= (asked := time.monotonic()):
-                    self._token, seconds = await self._issuer.token(**self._form) or (None, 0)
-                    self._until = asked + seconds - 2
+        keys, now = self._issuer.keys, time.monotonic()
+        if keys.due <= now:
+            await keys.keep_fresh()
+        if self._until <= now or self._withdrawals != keys.withdrawals:
+            await self._renew()
         return self._token
+
+    def forget(self) -> None:
+        self._until = 0.0
+
+    async def _renew(self) -> None:
+        failures = self._failures
+        async with self._fetching:
+            # Those who queued behind a fetch share its failure, or each would wait out a timeout in turn.
+            if self._failures != failures:
+                raise unavailable()
+            asked, withdrawals = time.monotonic(), self._issuer.keys.withdrawals
+            if self._until <= asked or self._withdrawals != withdrawals:
+                try:
+                    self._token, seconds = await self._issuer.token(**self._form) or (None, 0)
+                except Refusal:
+                    self._failures += 1
+                    raise
+                self._until, self._withdrawals = asked + seconds - 2, withdrawals
 
 
 def exchange(issuer: Issuer, crm_url: str) -> Credential:
@@ -47,15 +68,17 @@ def exchange(issuer: Issuer, crm_url: str) -> Credential:
             )
         token = await renewed.get()
         if token is None:
-            raise not_accepted(caller, "issuer")
+            raise await why_refused(caller, "issuer")
         return token
 
     return token_for
 
 
-def not_accepted(caller: Caller | None, system: str) -> Refusal:
-    """A token that expires in mid-call earns the same challenge as one that came expired: the client refreshes."""
+async def why_refused(caller: Caller | None, system: str) -> Refusal:
+    """A token that expires or loses its key in mid-call earns the usual challenge, so that the client refreshes."""
     if caller and caller.expired:
         return Refusal("token_expired", "The token has expired. Refresh it and try again.", stopped_at=system)
+    if caller and await caller.key_withdrawn():
+        return Refusal("invalid_token", "The token's key was withdrawn. Refresh and try again.", stopped_at=system)
     message = f"The {system} does not accept this server's credentials. Tell the person to ask an administrator."
     return Refusal("access_denied", message, stopped_at=system)
