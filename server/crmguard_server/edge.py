@@ -5,7 +5,7 @@ It stands outside the SDK because the SDK's own hooks never see a bad token, hos
 
 import asyncio
 import math
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import mcp_types as types
 from mcp.server.auth.routes import build_resource_metadata_url
@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from crmguard_server import pipeline
+from crmguard_server import capacity, pipeline
 from crmguard_server.call import Call, Services
 from crmguard_server.protocol import from_protocol_error
 from crmguard_server.refusal import Refusal
@@ -24,7 +24,6 @@ from crmguard_server.throttle import Throttle
 
 CALL = "crmguard.call"
 MAX_BODY_BYTES = 1024 * 1024
-BODY_SECONDS = 10
 OTHER_REQUESTS_PER_SECOND = 100
 LOOPBACK = [f"{host}{port}" for host in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
 
@@ -37,6 +36,7 @@ EDGE_STATUS = STATUS | {
     "bad_host": 421,
     "rate_limited": 429,
     "internal_error": 500,
+    "overloaded": 503,
 }
 
 
@@ -54,28 +54,45 @@ class Edge:
         # Listing and handshakes have an allowance of their own, so that connecting never spends a tool call's turn.
         rate = max(OTHER_REQUESTS_PER_SECOND, settings.rate_limit)
         self._other_requests = Throttle(rate, burst=5 * rate)
+        self._calls = capacity.Places(capacity.MAX_CALLS_IN_FLIGHT)
+        self._large_bodies = capacity.Places(capacity.MAX_LARGE_BODIES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         call = scope[CALL] = Call(self._services)
         request, body = Request(scope, receive), b""
         response: list[Message] = []
-        try:
-            body = await _read_body(request)
-            await self._admit(call, request)
-        except Refusal as refusal:
-            call.refusal = refusal
-        if not call.refusal:
-            response = await self._ask_sdk(scope, body)
+        with ExitStack() as held:
+            try:
+                body = await self._read_body(request, held)
+                await self._admit(call, request)
+                if not call.refusal:
+                    with self._calls:
+                        response = await self._ask_sdk(scope, body)
+            except Refusal as refusal:
+                call.refusal = refusal
 
-        if call.logged:
-            status = STATUS.get(call.refusal.code) if call.refusal else None
-        else:
-            status = await self._log_other_request(call, request, body, response)
+            if call.logged:
+                status = STATUS.get(call.refusal.code) if call.refusal else None
+            else:
+                status = await self._log_other_request(call, request, body, response)
         if status and call.refusal:
             await self._refuse(call.refusal, status)(scope, receive, send)
         else:
             for message in response:
                 await send(message)
+
+    async def _read_body(self, request: Request, held: ExitStack) -> bytes:
+        body = bytearray()
+        try:
+            async for chunk in request.stream():
+                if len(body) <= capacity.LARGE_BODY_BYTES < len(body) + len(chunk):
+                    held.enter_context(self._large_bodies)
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise Refusal("too_large", f"A request may have at most {MAX_BODY_BYTES} bytes.")
+        except ClientDisconnect:  # also when `connection.py` has cut off a slow sender
+            raise Refusal("slow_request", "The request did not arrive whole.") from None
+        return bytes(body)
 
     async def _admit(self, call: Call, request: Request) -> None:
         if wrong := await self._addressing.validate_request(request):
@@ -130,19 +147,6 @@ class Edge:
         if "retry_after" in refusal.details:
             headers["Retry-After"] = str(refusal.details["retry_after"])
         return JSONResponse({"error": error, "error_description": refusal.message}, status, headers)
-
-
-async def _read_body(request: Request) -> bytes:
-    body = bytearray()
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > MAX_BODY_BYTES:
-                    raise Refusal("too_large", f"A request may have at most {MAX_BODY_BYTES} bytes.")
-    except (TimeoutError, ClientDisconnect):
-        raise Refusal("slow_request", f"The request did not arrive whole within {BODY_SECONDS} seconds.") from None
-    return bytes(body)
 
 
 def _describe(call: Call, request: Request, body: bytes) -> None:
