@@ -3,10 +3,12 @@ from contextlib import closing
 from urllib.parse import urljoin
 
 import httpx2
+import psutil
 import pytest
 
 from crmguard_server import probes
 from crmguard_server.state.store import Store
+from tests.deployed import served
 from tests.support import DEAL, at_once, eventually, go_between, http
 
 
@@ -37,7 +39,6 @@ def test_a_replica_is_alive_but_not_ready_while_its_log_is_locked(site, service,
 
 def test_the_issuer_counts_until_its_keys_are_known(company, new_site, monkeypatch):
     monkeypatch.setattr(probes, "PATIENCE_SECONDS", 30)
-    monkeypatch.setattr("crmguard_server.issuer.REFETCH_SECONDS", -1)
     away = [True]
 
     def issuer(request, forward):
@@ -66,3 +67,11 @@ def test_a_flood_of_probes_is_one_check(site, monkeypatch):
     at_once(40, lambda: probe(site))
     eventually(lambda: probe(site) == READY)
     assert len(writes) == 1
+
+
+def test_a_replica_with_a_full_disk_is_not_ready(site):
+    """A limit on file size fails each write as a full disk does."""
+    with served("desk", site.home, site.settings) as server:
+        eventually(lambda: http.get(f"{server.url}/readyz").is_success)
+        psutil.Process(server.process.pid).rlimit(psutil.RLIMIT_FSIZE, (1, 1))
+        eventually(lambda: http.get(f"{server.url}/readyz").status_code == 503)

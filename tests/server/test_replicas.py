@@ -5,7 +5,7 @@ import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from queue import Queue
 from urllib.parse import urlsplit
@@ -13,14 +13,13 @@ from urllib.parse import urlsplit
 import pytest
 
 from crmguard_agent.sign_in import walk_pages
-from crmguard_mockcrm.issuer.app import create_app
-from crmguard_mockcrm.issuer.authority import Policy
 from crmguard_mockcrm.issuer.clients import CLIENTS
 from crmguard_server import serving
-from crmguard_server.audit.reader import Log
+from crmguard_server.audit.library import open_log
 from crmguard_server.audit.verify import verify
 from crmguard_server.home import Home
 from crmguard_server.settings import Settings
+from crmguard_simulator import hosting
 from crmguard_simulator.stack import Stack
 from tests import support
 from tests.deployed import HeldCrm, served
@@ -46,31 +45,32 @@ SETTINGS = {f"{service}_url": url for service, url in PUBLIC.items()} | {
 def company(tmp_path_factory):
     """A CRM, and an issuer at which the public addresses are registered."""
     home, started = Home(tmp_path_factory.mktemp("company")), Queue()
-
-    @asynccontextmanager
-    async def issuer():
-        key = home.secrets("issuer")["private_key"].encode()
-        yield create_app(Policy(company.urls["issuer"], company.urls, 3600), stack.company.issuer_database, key)
-
-    with Stack(home, Settings(), skip=PUBLIC.keys()) as stack, pytest.MonkeyPatch.context() as patch:
+    with Stack(home, Settings(token_ttl=3600), skip=PUBLIC.keys()) as stack, pytest.MonkeyPatch.context() as patch:
         stack.ready().stop("issuer")
         company = Company(stack)
         company.urls = stack.urls | PUBLIC
         redirect_uris = (*CLIENTS["desk"].redirect_uris, f"{PUBLIC['desk']}/callback")
         patch.setitem(CLIENTS, "desk", replace(CLIENTS["desk"], redirect_uris=redirect_uris))
         listener = serving.listen(urlsplit(stack.urls["issuer"]).port)
-        threading.Thread(target=serving.serve, args=(issuer(), [listener], started.put)).start()
+        plan = replace(stack._plan, settings=stack._plan.settings | SETTINGS)
+        issuer = hosting._open(plan, {"issuer": listener})  # in this process, where the desk's address is known
+        threading.Thread(target=serving.serve, args=(issuer, [listener], started.put)).start()
         server = started.get(timeout=30)
         yield company
         server.should_exit = True
 
 
 class Deployment:
-    def __init__(self, company, folder, cleanup):
-        self.company, self.held, self.homes = company, None, [Home(folder / "shared")] * 2
+    def __init__(self, company, folder, database_url, cleanup):
+        self.company, self.held = company, None
+        self.homes = [Home(folder / name) for name in (["first", "second"] if database_url else ["shared"] * 2)]
         crm = company.urls["crm"]
         watched = go_between(crm, lambda request, forward: self.held(request, forward) if self.held else forward())
-        changed = SETTINGS | {"crm_url": cleanup.enter_context(watched), "crm_resource": crm}
+        changed = SETTINGS | {
+            "crm_url": cleanup.enter_context(watched),
+            "crm_resource": crm,
+            "database_url": database_url,
+        }
         self.settings = company.stack.settings.model_copy(update=changed)
         for home in self.homes:
             shutil.copytree(company.home.path / "secrets", home.path / "secrets", dirs_exist_ok=True)
@@ -108,7 +108,7 @@ class Deployment:
         return [each.metric("crmguard_calls_total", **labels) for each in self.replicas[service]]
 
     def log(self, home):
-        return closing(Log(home.state))
+        return closing(open_log(home, self.settings.database_url))
 
     @contextmanager
     def one_call_held(self, service, *call, **arguments):
@@ -120,12 +120,13 @@ class Deployment:
             yield busy, answer
 
 
-@pytest.fixture(scope="module")
-def deploy(company, tmp_path_factory):
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def deploy(company, tmp_path_factory, request):
     @contextmanager
     def start():
+        database_url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else ""
         with ExitStack() as cleanup:
-            yield Deployment(company, tmp_path_factory.mktemp("replicas"), cleanup)
+            yield Deployment(company, tmp_path_factory.mktemp("replicas"), database_url, cleanup)
 
     return start
 

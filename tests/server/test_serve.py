@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from crmguard_server import serving
 from crmguard_server.audit import checkpoints
 from crmguard_server.commands.serve import serve
-from crmguard_server.home import SetupError
+from crmguard_server.home import CHECKPOINTS, SetupError
 from tests.deployed import HeldCrm, has_ended, served
 from tests.support import DEAL, NO_LIMITS, Mcp, assert_one_line, crmguard, eventually, http
 
@@ -108,7 +108,7 @@ def test_a_stop_finishes_logs_and_signs_the_calls_in_flight_and_leaves_no_proces
         if end == "terminate":
             assert (server.process.wait(30), server.process.stderr.read()) == (0, "")
     assert [entry["outcome"] for entry in site.log(kind="request")] == ["ok", "ok"]
-    assert max(each.seq for each in checkpoints.read(site.home.path)) == len(site.log())
+    assert max(each.seq for each in checkpoints.read(site.home.path / CHECKPOINTS)) == len(site.log())
 
 
 def test_dead_workers_are_replaced_and_the_metrics_add_up_over_all(company, new_site):
