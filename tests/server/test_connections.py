@@ -57,7 +57,7 @@ def test_huge_and_broken_heads_are_refused(site, service):
         (431, GET + b"Cookie: " + MEGABYTE),
         (431, b"GET /" + MEGABYTE),
         (431, GET + b"a: b\r\n" * 200),
-        (431, GET + b"a: b\r\n" * 200 + b"Connection: close\r\n\r\n"),
+        (431, GET + b"a: b\r\n" * 200 + b"\r\n" + GET + b"Connection: close\r\n\r\n"),
         (400, b"GET /\xff\xfe HTTP/1.1\r\n\r\n"),
         (400, b"\x16\x03\x01\x02\x00"),
     ]:

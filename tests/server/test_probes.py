@@ -42,7 +42,7 @@ def test_the_issuer_counts_until_its_keys_are_known(company, new_site, monkeypat
     away = [True]
 
     def issuer(request, forward):
-        return None if away else httpx2.Response(200, json=forward().json() | {"issuer": proxy})
+        return None if away else httpx2.Response(200, text=forward().text.replace(company.urls["issuer"], proxy))
 
     with go_between(company.urls["issuer"], issuer) as proxy:
         site = new_site(issuer_url=proxy)
