@@ -58,7 +58,7 @@ async def open_app(blueprint: Blueprint, settings: Settings, home: Home) -> Asyn
                 await edge(scope, receive, send)
             finally:
                 in_flight.dec()
-            _count(scope[CALL])
+            _count(scope.pop(CALL))  # the call refers to the scope, and a cycle would outlive the request
 
         async with sdk.run(), with_probes(services, app) as probed:
             yield probed

@@ -70,6 +70,9 @@ class Edge:
                         response = await self._ask_sdk(scope, body)
             except Refusal as refusal:
                 call.refusal = refusal
+            if call.refusal:
+                # Its frames lead back to the call, and that cycle would keep the body until the collector next runs.
+                call.refusal.__traceback__ = call.refusal.__context__ = None
 
             if call.logged:
                 status = STATUS.get(call.refusal.code) if call.refusal else None

@@ -1,6 +1,7 @@
 """Nothing piles up: not behind a CRM that hangs, and not under a flood."""
 
 import asyncio
+import gc
 import secrets
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ import jwt
 
 from crmguard_server import capacity
 from crmguard_server.audit import log
+from crmguard_server.call import Call
 from tests.deployed import HeldCrm, served
 from tests.support import DEAL, NO_LIMITS, Mcp, at_once, bearer, eventually
 
@@ -109,3 +111,18 @@ def test_a_flood_of_bad_tokens_is_counted_and_keeps_nobody_out(site, monkeypatch
     assert flood.result() == [401] * 100
     eventually(lambda: sum(entry["count"] for entry in site.log(code="invalid_token")) == 100)
     assert len(site.log(code="invalid_token", kind="request")) == 5
+
+
+def test_an_answered_call_does_not_wait_for_the_collector_with_its_body(site):
+    """The collector counts objects and not bytes, so hundreds of large bodies would fit between two of its runs."""
+    agent = site.read()
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(5):
+            Mcp(agent.url, "not.a.token").call("deal_get", deal_id=DEAL)
+            agent.call("deal_get", deal_id="x")
+            agent.call("deal_get", deal_id=DEAL)
+        assert sum(type(each) is Call for each in gc.get_objects()) < 5
+    finally:
+        gc.enable()
