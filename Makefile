@@ -9,7 +9,7 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "not system"
 
-# The tests that need Chromium, git, Node 22 or later, and a package index.
+# The tests that need Chromium, PostgreSQL, nginx, git, Node 22 or later, and a package index.
 test-system: .venv/installed .tools/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m system
 

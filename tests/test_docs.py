@@ -64,7 +64,7 @@ def test_the_reference_lists_exactly_the_settings():
 def test_every_link_and_source_file_that_a_page_names_exists(page):
     text = page.read_text(encoding="utf-8")
     sources = [path.as_posix() for part in ROOT.glob("*/crmguard_*") for path in part.rglob("*.py")]
-    sources += [path.as_posix() for path in (ROOT / "tests").rglob("*.py")]
+    sources += [path.as_posix() for path in (*(ROOT / "tests").rglob("*.py"), *(ROOT / "docs").glob("*.py"))]
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
     for name in re.findall(r"`([\w/]+\.py)`", text):

@@ -1,6 +1,8 @@
 """A call that gets no data. Its message is for the model, and says what to do next."""
 
-FAILURES = frozenset({"crm_unavailable", "crm_bad_reply", "issuer_unavailable", "audit_unavailable", "internal_error"})
+FAILURES = frozenset(
+    {"crm_unavailable", "crm_bad_reply", "issuer_unavailable", "audit_unavailable", "internal_error", "overloaded"}
+)
 """Codes that mean something broke. Every other code is a rule doing its job."""
 
 

@@ -19,8 +19,9 @@ class Answer(NamedTuple):
 
 def open_session(timeout: float) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        # Shorter than any common server's keep-alive, so that a write never lands on a closing connection.
-        connector=aiohttp.TCPConnector(limit=64, keepalive_timeout=4),
+        # The limit is for each host, so that a CRM that hangs leaves connections for the issuer.
+        # The keep-alive is shorter than any common server's, so that a write never lands on a closing connection.
+        connector=aiohttp.TCPConnector(limit=0, limit_per_host=64, keepalive_timeout=4),
         timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=timeout + 1),
         cookie_jar=aiohttp.DummyCookieJar(),
     )

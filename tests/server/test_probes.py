@@ -1,5 +1,5 @@
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 from urllib.parse import urljoin
 
 import httpx2
@@ -9,7 +9,7 @@ import pytest
 from crmguard_server import probes
 from crmguard_server.state.store import Store
 from tests.deployed import served
-from tests.support import DEAL, at_once, eventually, go_between, http
+from tests.support import DEAL, Site, at_once, eventually, go_between, http
 
 
 @pytest.fixture(autouse=True)
@@ -75,3 +75,10 @@ def test_a_replica_with_a_full_disk_is_not_ready(site):
         eventually(lambda: http.get(f"{server.url}/readyz").is_success)
         psutil.Process(server.process.pid).rlimit(psutil.RLIMIT_FSIZE, (1, 1))
         eventually(lambda: http.get(f"{server.url}/readyz").status_code == 503)
+
+
+def test_probes_add_no_checkpoints(company, tmp_path):
+    with ExitStack() as running:
+        site = Site(company, tmp_path, running)
+        eventually(lambda: probe(site) == READY)
+    assert len((tmp_path / "audit-checkpoints.jsonl").read_text().splitlines()) == 1

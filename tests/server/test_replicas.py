@@ -3,23 +3,17 @@
 import asyncio
 import re
 import shutil
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
-from queue import Queue
 from urllib.parse import urlsplit
 
 import pytest
 
 from crmguard_agent.sign_in import walk_pages
-from crmguard_mockcrm.issuer.clients import CLIENTS
-from crmguard_server import serving
 from crmguard_server.audit.library import open_log
 from crmguard_server.audit.verify import verify
 from crmguard_server.home import Home
 from crmguard_server.settings import Settings
-from crmguard_simulator import hosting
 from crmguard_simulator.stack import Stack
 from tests import support
 from tests.deployed import HeldCrm, served
@@ -44,20 +38,11 @@ SETTINGS = {f"{service}_url": url for service, url in PUBLIC.items()} | {
 @pytest.fixture(scope="module")
 def company(tmp_path_factory):
     """A CRM, and an issuer at which the public addresses are registered."""
-    home, started = Home(tmp_path_factory.mktemp("company")), Queue()
-    with Stack(home, Settings(token_ttl=3600), skip=PUBLIC.keys()) as stack, pytest.MonkeyPatch.context() as patch:
-        stack.ready().stop("issuer")
+    with Stack(Home(tmp_path_factory.mktemp("company")), Settings(token_ttl=3600), skip=PUBLIC.keys()) as stack:
+        stack.ready().restart("issuer", **SETTINGS)
         company = Company(stack)
         company.urls = stack.urls | PUBLIC
-        redirect_uris = (*CLIENTS["desk"].redirect_uris, f"{PUBLIC['desk']}/callback")
-        patch.setitem(CLIENTS, "desk", replace(CLIENTS["desk"], redirect_uris=redirect_uris))
-        listener = serving.listen(urlsplit(stack.urls["issuer"]).port)
-        plan = replace(stack._plan, settings=stack._plan.settings | SETTINGS)
-        issuer = hosting._open(plan, {"issuer": listener})  # in this process, where the desk's address is known
-        threading.Thread(target=serving.serve, args=(issuer, [listener], started.put)).start()
-        server = started.get(timeout=30)
         yield company
-        server.should_exit = True
 
 
 class Deployment:

@@ -1,7 +1,7 @@
 """Authlib's framework-neutral server, adapted to Starlette, and the rules that every issued token follows."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from authlib.oauth2 import OAuth2Error
@@ -115,7 +115,11 @@ class Authority(AuthorizationServer[Client, str, Response]):
             self.store.save("refresh_token", token["refresh_token"], grant, seconds)
 
     def query_client(self, client_id: str) -> Client | None:
-        return self.store.client(client_id)
+        client = self.store.client(client_id)
+        if client and client.id == "desk":  # which may be behind a proxy
+            callback = f"{self.policy.resources['desk'].rstrip('/')}/callback"
+            return replace(client, redirect_uris=(*client.redirect_uris, callback))
+        return client
 
     def create_oauth2_request(self, request: OAuthRequest) -> OAuthRequest:
         return request

@@ -13,12 +13,14 @@ class Notary:
     def __init__(self, store: Store, log: Path, file: Path, private_key: str) -> None:
         self._store, self._log, self._file, self._private_key = store, log, file, private_key
         self._commits_signed = -1
+        self._head_signed: tuple[int, str] | None = None
 
     async def sign(self) -> None:
         """After this server's own writes; and at the start, so that a log without checkpoints is always suspect."""
         if (commits := self._store.commits) != self._commits_signed:
-            await asyncio.to_thread(self._write, *await self._store.read(Queries.head))
-            self._commits_signed = commits
+            if (head := await self._store.read(Queries.head)) != self._head_signed:
+                await asyncio.to_thread(self._write, *head)
+            self._commits_signed, self._head_signed = commits, head
 
     def _write(self, seq: int, head: str) -> None:
         with file_lock(self._log):

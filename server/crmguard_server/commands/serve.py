@@ -1,3 +1,4 @@
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
@@ -28,10 +29,18 @@ LONGEST_CALL = 8
 @click.option("--port", type=PORT, help="By default that of the service's URL; if that is https, 8702, 8703 or 8704.")
 @click.option("--workers", type=click.IntRange(1, 64), default=1, show_default=True, help="Processes that serve.")
 @click.option("--metrics-port", type=PORT, help="Publish Prometheus metrics on this port of the same address.")
+@click.option("--tool", "tools", metavar="MODULE:NAME", multiple=True, help="Add a tool of your own; repeatable.")
 @click.option("--stdio", is_flag=True, help="Speak MCP on standard input and output, as `connect` sets up.")
 @home_option
 def serve(
-    service: str, host: str, port: int | None, workers: int, metrics_port: int | None, stdio: bool, home: Home
+    service: str,
+    host: str,
+    port: int | None,
+    workers: int,
+    metrics_port: int | None,
+    tools: Sequence[str],
+    stdio: bool,
+    home: Home,
 ) -> None:
     """Run one service alone, as it would be deployed.
 
@@ -40,14 +49,24 @@ def serve(
     from crmguard_server.settings import load_settings
 
     settings = load_settings(home)
+    if tools and service == "desk":
+        raise click.UsageError("--tool is for read or write")
     if stdio:
-        _serve_stdio(service, settings, home)
+        _serve_stdio(service, tools, settings, home)
     else:
-        _serve_http(service, settings, home, host, port, workers, metrics_port)
+        _serve_http(
+            service, partial(_open, service, tools, settings, home), settings, host, port, workers, metrics_port
+        )
 
 
 def _serve_http(
-    service: str, settings: "Settings", home: Home, host: str, port: int | None, count: int, metrics_port: int | None
+    service: str,
+    opener: Callable[[], "Opened"],
+    settings: "Settings",
+    host: str,
+    port: int | None,
+    count: int,
+    metrics_port: int | None,
 ) -> None:
     from crmguard_server import address, metrics, serving, workers
 
@@ -62,7 +81,6 @@ def _serve_http(
             notice += f" Metrics are at http://{shown}:{inside.getsockname()[1]}/metrics."
             cleanup.enter_context(metrics.published(inside, count))
         announce = partial(click.echo, f"{notice} Ctrl-C stops it.", err=True)
-        opener = partial(_open, service, settings, home)
         stop_seconds = serving.STOP_SECONDS + LONGEST_CALL * settings.crm_timeout
         if count == 1:
             serving.serve(opener(), [listener], lambda _: announce(), stop_seconds)
@@ -70,24 +88,26 @@ def _serve_http(
             workers.serve(opener, listener, count, announce, stop_seconds)
 
 
-def _open(service: str, settings: "Settings", home: Home) -> "Opened":
+def _open(service: str, tools: Sequence[str], settings: "Settings", home: Home) -> "Opened":
     if service == "desk":
         from crmguard_server.desk.app import open_desk
 
         return open_desk(settings, home)
+    from crmguard_server.added_tools import with_tools
     from crmguard_server.app import open_app
     from crmguard_server.instances import INSTANCES
 
-    return open_app(INSTANCES[service], settings, home)
+    return open_app(with_tools(INSTANCES[service], tools), settings, home)
 
 
-def _serve_stdio(service: str, settings: "Settings", home: Home) -> None:
+def _serve_stdio(service: str, tools: Sequence[str], settings: "Settings", home: Home) -> None:
     import anyio
 
+    from crmguard_server.added_tools import with_tools
     from crmguard_server.instances import INSTANCES
     from crmguard_server.stdio import serve_stdio
 
     sources = map(click.get_current_context().get_parameter_source, ["host", "port", "workers", "metrics_port"])
     if service not in INSTANCES or ParameterSource.COMMANDLINE in sources:
         raise click.UsageError("--stdio is for read or write, and takes no --port, --host, --workers or --metrics-port")
-    anyio.run(serve_stdio, INSTANCES[service], settings, home)
+    anyio.run(serve_stdio, with_tools(INSTANCES[service], tools), settings, home)
