@@ -134,8 +134,8 @@ class Checks:
         for start in range(0, len(questions), QUESTIONS_AT_ONCE):
             asked = {"person": person, "questions": questions[start : start + QUESTIONS_AT_ONCE]}
             answers = (await self._ask("POST", "/checks/approvals", json=asked)).get("allowed")
-            allowed += [answer is True for answer in answers] if isinstance(answers, list) else []
-        if len(allowed) != len(questions):
+            allowed += answers if isinstance(answers, list) else []
+        if len(allowed) != len(questions) or not all(isinstance(answer, bool) for answer in allowed):
             raise bad_reply()
         return allowed
 

@@ -11,10 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psycopg
-
 from crmguard_server.home import SetupError
-from crmguard_server.postgres.connection import connect
+from crmguard_server.postgres.connection import Unreachable, connect
 from crmguard_server.postgres.schema import prepare
 from crmguard_server.serving import listen
 
@@ -67,7 +65,7 @@ class Cluster:
             stderr=subprocess.DEVNULL,
         )
         for _ in range(600):
-            with suppress(psycopg.OperationalError), connect(self.url("owner")) as db:
+            with suppress(Unreachable), connect(self.url("owner")) as db:
                 if not db.execute("SELECT FROM pg_roles WHERE rolname = 'servers'").rowcount:
                     db.execute(f"CREATE ROLE servers LOGIN PASSWORD '{self._passwords['servers']}'")
                 return

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from crmguard_agent.sign_in import walk_pages
-from crmguard_server.audit.library import open_log
+from crmguard_server.audit.reader import Log
 from crmguard_server.audit.verify import verify
 from crmguard_server.home import Home
 from crmguard_server.settings import Settings
@@ -93,7 +93,7 @@ class Deployment:
         return [each.metric("crmguard_calls_total", **labels) for each in self.replicas[service]]
 
     def log(self, home):
-        return closing(open_log(home, self.settings.database_url))
+        return closing(Log(home.state, self.settings.database_url))
 
     @contextmanager
     def one_call_held(self, service, *call, **arguments):

@@ -11,7 +11,7 @@ UNLOGGED = ("no_answer", "audit_unavailable")
 """The second is the refusal that says that the log cannot be written. It carries no data."""
 EXPECTED = {
     *(None, *UNLOGGED, "token_expired", "turned_away"),
-    *("crm_unavailable", "crm_bad_reply", "issuer_unavailable", "access_denied", "not_approved"),  # the faults
+    *("crm_unavailable", "crm_bad_reply", "issuer_unavailable", "access_denied"),  # the faults
     *("too_many_rows", "not_found", "deal_closed", "record_changed"),  # the rules
 }
 

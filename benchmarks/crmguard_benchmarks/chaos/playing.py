@@ -14,7 +14,7 @@ from crmguard_benchmarks.load.preparing import enrol, sellers
 from crmguard_benchmarks.load.profiles import LIFTED
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_server.audit.entry import Entry
-from crmguard_server.audit.library import open_log
+from crmguard_server.audit.reader import Log
 from crmguard_server.audit.verify import Verification, verify
 from crmguard_server.home import Home
 from crmguard_server.terminal import err, progress
@@ -50,7 +50,6 @@ def _database(store: str) -> Iterator[str]:
     if store == "sqlite":
         yield ""
         return
-    import crmguard_server.postgres  # noqa: F401  # without the driver, it says how to install it
     from crmguard_simulator.postgres import scratch_cluster
 
     with scratch_cluster() as cluster:
@@ -120,7 +119,7 @@ class Run:
 
 
 def _read_log(stack: Stack) -> tuple[list[Entry], Verification]:
-    with closing(open_log(stack.home, stack.settings.database_url)) as log:
+    with closing(Log(stack.home.state, stack.settings.database_url)) as log:
         return list(log.entries()), verify(log)
 
 

@@ -17,7 +17,6 @@ from typing import Any
 import psutil
 
 from crmguard_benchmarks.load.roster import Roster
-from crmguard_server.audit.library import open_log
 from crmguard_server.audit.reader import Log
 from crmguard_server.audit.verify import verify
 from crmguard_server.home import Home, SetupError, read_json
@@ -85,7 +84,7 @@ def run(file: str, home: Home, settings: Settings, roster: Roster, options: Sequ
     server = psutil.Process(read_json(home.stack)["pids"]["read"])
     samples: list[dict[str, float]] = []
     final: dict[str, Any] = {}
-    with closing(open_log(home, settings.database_url)) as log, err.status(title) as status:
+    with closing(Log(home.state, settings.database_url)) as log, err.status(title) as status:
         first = log.last_seq()
         for line in locust_for(roster, file, *options):
             if "ledger" in line:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlencode
 
-from locust import FastHttpUser, constant_throughput
+from locust import FastHttpUser
 
 from crmguard_benchmarks.load.recorder import counts, ledger, peaks
 from crmguard_benchmarks.load.roster import Member, Roster
@@ -46,18 +46,19 @@ class Agent(FastHttpUser):
         self.roster, self._truth = _load(self.environment.parsed_options.roster)
         self.member: Member = self.pick(self.roster.members, next(_numbers))
         self.run_id, self.started = str(uuid.uuid4()), time.time()
-        pace = self.roster.tasks_a_second
-        self._pause = constant_throughput(pace) if pace else lambda user: 0
-        time.sleep(random.random() / pace if pace else 0)  # or all would call in the same instant of each second
+        self._interval = 1 / self.roster.tasks_a_second if self.roster.tasks_a_second else 0
+        time.sleep(random.random() * self._interval)  # or all would call in the same instant of each second
+        self._due = time.monotonic()
 
     def pick(self, members: list[Member], number: int) -> Member:
         return members[number % len(members)]
 
     def wait_time(self) -> float:
-        """Locust calls it between two tasks."""
+        """Locust calls it between two tasks. Its own pacing counts from the spawn, and so brings users back in step."""
         counts["tasks"] += 1
         self.run_id = str(uuid.uuid4())
-        return float(self._pause(self))
+        self._due = max(self._due + self._interval, now := time.monotonic())
+        return self._due - now
 
     def call(self, tool: str, server: str = "read", name: str = "", /, **arguments: object) -> Reply:
         """It never refreshes ahead of time, so each token really expires, and earns a 401."""

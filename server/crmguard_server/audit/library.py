@@ -16,11 +16,6 @@ from crmguard_server.home import Home, SetupError
 T = TypeVar("T")
 
 
-def open_log(home: Home, database_url: str) -> Log:
-    """The one that the home's servers write to."""
-    return Log(home.state, database_url)
-
-
 class Library:
     def __init__(self, source: Path) -> None:
         self.source = source

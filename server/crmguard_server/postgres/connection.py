@@ -12,6 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 from crmguard_server.home import SetupError
 
 Link = psycopg.Connection[tuple[Any, ...]]
+Unreachable = psycopg.OperationalError
 
 _DEFAULTS = {"application_name": "crmguard", "connect_timeout": 3}
 _SPELLINGS = {
