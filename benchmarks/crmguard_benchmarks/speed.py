@@ -6,7 +6,7 @@ import json
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from statistics import median
@@ -60,6 +60,17 @@ def medians(calls: dict[str, Callable[[], bytes]], rounds: int = ROUNDS) -> dict
             if b'"structuredContent"' not in answer:
                 raise SystemExit(f"{name} was refused: {answer!r}")
     return {name: median(each) for name, each in times.items()}
+
+
+def processor_time(calls: dict[str, Callable[[], bytes]], stacks: Sequence[Stack]) -> dict[str, float]:
+    """Seconds in the read servers and the CRMs. A lone call's own time is mostly the disk's, which hides the rest."""
+    processes = [psutil.Process(stack.children[name].process.pid) for stack in stacks for name in ("read", "crm")]
+    spent = dict.fromkeys(calls, 0.0)
+    for name in [*calls] * 4:
+        spent[name] -= sum(sum(process.cpu_times()[:2]) for process in processes)
+        medians({name: calls[name]}, rounds=50)
+        spent[name] += sum(sum(process.cpu_times()[:2]) for process in processes)
+    return spent
 
 
 def seconds_until_up(home: Path) -> float:
@@ -119,7 +130,7 @@ def _every_tool(small: Stack, large: Stack) -> Iterator[Figure]:
                 arguments = {name: values[name] for name in tool.input_schema.get("required", ())}
                 caller = callers["dedupe" if "dedupe" in tool.flows else "summary"]
                 calls[f"{tool.name} {size}"] = caller.repeatable(tool.name, **arguments)
-        took = medians(calls, rounds=40)
+        took = processor_time(calls, [small, large])
         for name in (tool.name for tool in READ.tools):
             against_get[f"{name}, {person}"] = max(
                 took[f"{name} {size}"] / took[f"deal_get {size}"] for size in ("small", "large")
@@ -127,7 +138,7 @@ def _every_tool(small: Stack, large: Stack) -> Iterator[Figure]:
             against_small[f"{name}, {person}"] = took[f"{name} large"] / took[f"{name} small"]
     for title, ratios, limit in (("against deal_get", against_get, 3), ("at a million", against_small, 2)):
         worst = max(ratios, key=ratios.__getitem__)
-        yield Figure(f"worst page {title} ({worst})", ratios[worst], limit, "×")
+        yield Figure(f"CPU of the worst page {title} ({worst})", ratios[worst], limit, "×")
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def sweep(order: Order, home: Home, limits: Sequence[int], matches: Sequence[int
         "recommendation": recommend(rows, tasks, own_matches=bool(matches)),
         "requests": sum(each.counts.get("sent", 0) for each in outcomes),
         "logged": sum(each.logged for each in outcomes),
-        "chain": outcomes[-1].chain,
+        "chain": f"{'Each data set has a log. The last: ' * (len(rows) > len(limits))}{outcomes[-1].chain}",
         "generator_is_the_bottleneck": any(each.generator_busy for each in outcomes),
         "missed": missed,
         "ok": not (missed or problems["errors"] or problems["violations"]),
@@ -105,7 +105,8 @@ def recommend(rows: Sequence[dict[str, Any]], tasks: Sequence[int], *, own_match
     return "\n".join(
         [
             f"# From {source}.",
-            f"# {limit:,} is {why} of honest tasks: {chosen['refused']:.0%}.",
+            f"# {limit:,} is {why}",
+            f"# of honest tasks: {chosen['refused']:.0%}.",
             f"# One call then exposes {chosen['rows']:,} rows; at the loosest limit tried, {largest['rows']:,}.",
             f"row_limit = {limit}",
             f"# {TASKS_IN_A_WINDOW} full pages in a window. {exports} of {len(tasks)} tasks need more: exports.",
