@@ -19,6 +19,9 @@ from crmguard_server.state.store import Store, open_store
 from crmguard_server.tokens import Verifier
 from crmguard_server.upstream import open_session
 
+SHARED_KEYS = ("digest_key", "sealing_key", "checkpoint_key")
+"""Those that must be the same in every service and replica that has them."""
+
 
 @dataclass(frozen=True)
 class Foundation:
@@ -36,7 +39,11 @@ class Foundation:
 async def open_foundation(service: str, settings: Settings, home: Home) -> AsyncIterator[Foundation]:
     secrets = home.secrets(service)
     keys = Keys(secrets["digest_key"], secrets.get("sealing_key"))
-    async with open_session(settings.crm_timeout) as http, open_store(home.state, settings.database_url, keys) as store:
+    fingerprints = {name: keys.digest("key", secrets[name]) for name in SHARED_KEYS if name in secrets}
+    async with (
+        open_session(settings.crm_timeout) as http,
+        open_store(home.state, settings.database_url, keys, fingerprints) as store,
+    ):
         issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
         own_token = RenewedToken(issuer, grant_type="client_credentials", resource=settings.crm_audience)
         log, checks = AuditLog(store), Checks(http, settings.crm_url, own_token)

@@ -44,10 +44,11 @@ class Home:
     @property
     def database_url(self) -> str:
         """The one setting that readers of the log need. They do not wait for the library that checks the others."""
-        url = os.environ.get(f"{PREFIX}DATABASE_URL") or self.written_settings().get("database_url", "")
-        if url != "" and not (isinstance(url, str) and url.startswith(("postgresql://", "postgres://"))):
-            raise SetupError("database_url must look like postgresql://USER:PASSWORD@HOST/DATABASE, or be empty.")
-        return url
+        return _database_url(os.environ.get(f"{PREFIX}DATABASE_URL", "")) or self.written_database_url
+
+    @property
+    def written_database_url(self) -> str:
+        return _database_url(self.written_settings().get("database_url", ""))
 
     def written_settings(self) -> dict[str, Any]:
         path = self.settings
@@ -72,6 +73,12 @@ class Home:
     def stack_urls(self) -> dict[str, str]:
         stack = read_json(self.stack) if self.stack.exists() else {}
         return {name: stack[name] for name in SERVICES if name in stack}
+
+
+def _database_url(url: object) -> str:
+    if isinstance(url, str) and (not url or url.startswith(("postgresql://", "postgres://"))):
+        return url
+    raise SetupError("database_url must look like postgresql://USER:PASSWORD@HOST/DATABASE, or be empty.")
 
 
 def checkpoints_beside(log: Path, database_url: str) -> Path:

@@ -14,7 +14,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from crmguard_server.foundation import Foundation
 from crmguard_server.refusal import Refusal
-from crmguard_server.state.sql import Transaction
 
 FRESH_SECONDS = 1
 """However many probes come, one check runs at a time, and its verdict stands for this long."""
@@ -60,14 +59,9 @@ class _Readiness:
             if not self._keys_known:
                 await self._base.issuer.keys.find(None)
                 self._keys_known = True
-            await self._base.store.write(_touch)
+            await self._base.store.write(lambda state: state.prove_writable(time.time()))
         except Refusal:
             return False
         finally:
             self._stale_at = time.monotonic() + FRESH_SECONDS
         return True
-
-
-def _touch(state: Transaction) -> None:
-    """Rewrites one row that is nobody's. A transaction that changes nothing would commit on a full disk too."""
-    state.keep_derived_run(("(probe)", "(probe)"), "", time.time())

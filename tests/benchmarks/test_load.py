@@ -61,12 +61,15 @@ def test_a_missed_target_fails_a_run_against_a_running_stack(company):
     assert (report["changed_settings"], report["violations"], "p99" in report["missed"][0]) == ({}, {}, True)
 
 
-def test_a_copied_locustfile_runs_on_its_own(company, tmp_path):
-    crmguard("load", "summary", "--running", "--users", 2, "--roster", tmp_path / "roster.json", home=company.home.path)
+@pytest.mark.parametrize(("row_limit", "status"), [(25, 0), (0, 1)])
+def test_a_copied_locustfile_runs_on_its_own_and_fails_on_a_violation(company, tmp_path, row_limit, status):
+    roster = tmp_path / "roster.json"
+    crmguard("load", "summary", "--running", "--users", 2, "--roster", roster, home=company.home.path)
+    roster.write_text(json.dumps(json.loads(roster.read_text()) | {"row_limit": row_limit}))
     (tmp_path / "locustfile.py").write_bytes((LOCUSTFILES / "summary.py").read_bytes())
     command = [sys.executable, "-m", "locust", "--headless", "-u", "2", "-t", "3s", "--roster", "roster.json"]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    assert (finished.returncode, "deal_notes_list" in finished.stdout) == (0, True)
+    assert (finished.returncode, "deal_notes_list" in finished.stdout) == (status, True)
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 30), st.integers(0, 5), st.integers(1, 9))))

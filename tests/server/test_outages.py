@@ -1,6 +1,6 @@
 """While the servers' state cannot be written, no data leaves and no write starts. Service resumes by itself."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
@@ -8,7 +8,7 @@ import pytest
 from crmguard_server.postgres import state as postgres_state
 from crmguard_server.postgres.connection import connect
 from crmguard_server.state import sqlite
-from tests.support import DEAL, at_once, crmguard
+from tests.support import DEAL, at_once, crmguard, eventually, http
 
 CLOSE = {"deal_id": DEAL, "outcome": "won", "reason": "Signed."}
 
@@ -90,6 +90,35 @@ class TestPostgres:
                     process.resume()
 
         assert_fails_closed_during(frozen(), site, site.write(person="manager"), site.read())
+
+    def test_a_decision_that_timed_out_is_not_made_after_all(self, site, postgres, monkeypatch):
+        agent = site.write(person="manager")
+        proposal = agent.call("deal_close", **CLOSE).data
+        site.decide("rep", proposal, digest="wrong")  # so that the desk is connected
+        with connect(postgres.url("owner")) as db:
+            writers = db.execute("SELECT pid FROM pg_stat_activity WHERE usename = 'servers' AND query = 'COMMIT'")
+            frozen = [psutil.Process(pid) for (pid,) in writers]
+        with monkeypatch.context() as shorter, ExitStack() as thaw:
+            shorter.setattr(postgres_state, "ANSWER_SECONDS", 1)
+            for process in frozen:
+                process.suspend()
+                thaw.callback(process.resume)
+            assert site.decide("rep", proposal).status_code == 503
+        assert agent.call("proposal_get", proposal_id=proposal["proposal_id"]).data["status"] == "pending"
+
+    def test_an_intent_that_was_rolled_back_leaves_nothing_in_doubt(self, site, postgres):
+        agent = site.write()
+        with connect(postgres.as_owner(site.settings.database_url)) as db:
+            db.execute("ALTER TABLE entries ADD CHECK (kind != 'intent')")
+        assert agent.call("deal_add_note", deal_id=DEAL, body="x").code == "audit_unavailable"
+        assert [(entry["code"], entry["change"]) for entry in site.log()] == [("audit_unavailable", None)]
+
+    def test_a_replica_that_cannot_add_entries_is_not_ready(self, site, postgres):
+        ready = site.url("read").replace("/mcp", "/readyz")
+        eventually(lambda: http.get(ready).status_code == 200)
+        with connect(postgres.as_owner(site.settings.database_url)) as db:
+            db.execute("REVOKE INSERT ON entries FROM servers")
+        eventually(lambda: http.get(ready).status_code == 503)
 
     def test_a_restart_between_two_calls_costs_neither(self, site, postgres):
         agent = site.read()

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import psycopg
 import pytest
+from cryptography.fernet import Fernet
 
 from crmguard_server.postgres.connection import connect
 from tests.support import DEAL, assert_one_line, crmguard
@@ -61,11 +62,12 @@ def test_a_server_refuses_a_role_that_could_change_the_log(postgres, site):
     assert_one_line(serve(site, url), "could change the audit log")
 
 
-def test_a_replica_with_other_keys_is_refused(site):
-    site.url("read")
-    secrets = site.home.secrets_file("read")
-    secrets.write_text(json.dumps(json.loads(secrets.read_text()) | {"digest_key": "another"}))
-    assert_one_line(serve(site, site.settings.database_url), "other keys")
+@pytest.mark.parametrize("name", ["digest_key", "sealing_key", "checkpoint_key"])
+def test_a_replica_with_another_key_is_refused(site, name):
+    site.url("write")
+    secrets, other = site.home.secrets_file("write"), Fernet.generate_key().decode()
+    secrets.write_text(json.dumps(json.loads(secrets.read_text()) | {name: other}))
+    assert_one_line(crmguard("serve", "write", "--port", 0, home=site.home.path), f"another {name}")
 
 
 def test_a_database_from_a_newer_version_is_refused(postgres, site):
@@ -78,6 +80,8 @@ def test_a_mistake_in_the_url_is_one_line_without_the_password(postgres, site):
     for url, cause in {
         f"postgresql://servers:hunter2@127.0.0.1:{postgres.port}/postgres": "password authentication failed",
         "postgresql://servers:hunter2%zz@127.0.0.1/postgres": "no PostgreSQL URL",
+        "postgresql://localhost:hunter2/hunter2@127.0.0.1/postgres": "percent-encoded",
+        "postgresql://servers:p@hunter2@127.0.0.1/postgres": "percent-encoded",
         "mysql://servers:hunter2@127.0.0.1/crm": "must look like",
     }.items():
         assert_one_line(finished := serve(site, url), cause)
@@ -124,5 +128,7 @@ def test_a_home_that_moves_to_postgres_keeps_its_first_log(new_site):
 
 
 def test_a_scenario_leaves_the_users_database_alone(site):
-    assert crmguard("run", "summary", home=site.home.path).returncode == 0
+    variable = {"CRMGUARD_DATABASE_URL": site.settings.database_url}
+    ran = json.loads(crmguard("run", "summary", "--json", home=site.home.path, **variable).stdout)
     assert site.log() == []
+    assert crmguard("audit", "verify", ran["home"], home=site.home.path, **variable).returncode == 0

@@ -151,3 +151,21 @@ def test_writes_obey_visibility_and_task_binding(company, site):
     assert site.write(deal_id=DEAL).call("deal_add_note", deal_id=other, body="x").code == "not_found"
     assert site.write(scope="crm.deals.read").call("deal_add_note", deal_id=DEAL, body="x").response.status_code == 403
     assert writes_made(company) == 0
+
+
+@pytest.mark.parametrize("landed", [False, True])
+def test_a_lost_write_is_repeated_once_though_the_deal_has_moved_on(company, new_site, landed):
+    lose = [True]
+
+    def lose_the_first_write(request, forward):
+        if request.method == "POST" and lose and lose.pop():
+            if landed:
+                forward()
+            return None
+        return forward()
+
+    agent = new_site(meddle=lose_the_first_write).write()
+    assert agent.call("deal_add_note", deal_id=DEAL, body="Only once").code == "crm_unavailable"
+    company.edit("PATCH", f"/deals/{DEAL}", next_step="Moved on")
+    assert agent.call("deal_add_note", deal_id=DEAL, body="Only once").data["replayed"] == landed
+    assert company.value("SELECT count(*) FROM notes WHERE body = 'Only once'") == 1

@@ -7,6 +7,7 @@ import anyio
 import pytest
 
 from crmguard_server.audit.library import Library
+from crmguard_server.home import Home
 from crmguard_tui.app import ReplayApp
 from crmguard_tui.screens import runs as runs_screen
 from crmguard_tui.widgets.meter import Meter
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.anyio
 
 @asynccontextmanager
 async def opened(source, *run_ids, size=(80, 24)):
-    with Library(source) as library:
+    with Library.chosen(source, Home(source)) as library:
         async with ReplayApp(library, [library.run(each) for each in run_ids]).run_test(size=size) as pilot:
             await pilot.pause()
             yield pilot

@@ -16,7 +16,7 @@ def replay(log: Path | None, run: str | None, compare: tuple[str, str] | None, h
     """Replay runs in a terminal UI. LOG is a log, a bundle or a home."""
     from crmguard_server.audit.library import Library
 
-    with Library(log or home.path) as library:
+    with Library.chosen(log, home) as library:
         runs = [library.run(prefix) for prefix in compare or filter(None, [run])]
         if not sys.stdout.isatty():
             raise SetupError("replay needs a terminal. In a pipe, use `crmguard audit runs` and `crmguard audit show`.")

@@ -19,7 +19,7 @@ ledger: list[tuple[str, float, float, int]] = []
 
 @events.init_command_line_parser.add_listener  # type: ignore[untyped-decorator]
 def add_options(parser: Any) -> None:
-    parser.add_argument("--roster", required=True, help="From `crmguard load PROFILE --roster FILE`.")
+    parser.add_argument("--roster", required=True, help="From `crmguard load PROFILE --running --roster FILE`.")
 
 
 @events.report_to_master.add_listener  # type: ignore[untyped-decorator]
@@ -66,7 +66,12 @@ def report_each_second(environment: Environment, **_: object) -> None:
         totals = {"calls_by_name": calls, "error_counts": errors | crashes, "counts": counts, "peaks": peaks}
         _print(totals=totals | {"generator_busy": busy}, ledger=ledger, crashes=list(crashes))
 
+    def fail_on_a_violation(**_: object) -> None:
+        if any(name.startswith("violation: ") for name in counts):
+            environment.process_exit_code = 1
+
     if not isinstance(environment.runner, WorkerRunner):
+        events.quitting.add_listener(fail_on_a_violation)  # type: ignore[no-untyped-call]
         gevent.spawn(sample)
         events.quit.add_listener(finish)  # type: ignore[no-untyped-call]
 

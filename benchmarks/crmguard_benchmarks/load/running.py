@@ -81,7 +81,7 @@ def locust_for(roster: Roster, file: str, *options: str, stdin: int = subprocess
 
 
 def run(file: str, home: Home, settings: Settings, roster: Roster, options: Sequence[str], title: str) -> Outcome:
-    server = psutil.Process(read_json(home.stack)["pids"]["read"])
+    server = read_json(home.stack)["pids"]["read"]
     samples: list[dict[str, float]] = []
     final: dict[str, Any] = {}
     with closing(Log(home.state, settings.database_url)) as log, err.status(title) as status:
@@ -92,7 +92,7 @@ def run(file: str, home: Home, settings: Settings, roster: Roster, options: Sequ
                 continue
             before = samples[-1] if samples else {"calls": 0, "at": line["at"] - 1}
             line["rate"] = max(line["calls"] - before["calls"], 0) / (line["at"] - before["at"])
-            samples.append(line | {"memory": server.memory_info().rss / 1e6 if server.is_running() else 0})
+            samples.append(line | {"memory": _megabytes(server)})
             live = f"{title}: " + "{users} users, {rate:,.0f} calls/s, p99 {p99:.0f} ms, {errors} errors".format(**line)
             status.update(live)
             if not err.is_terminal and len(samples) % 10 == 0:
@@ -106,6 +106,13 @@ def run(file: str, home: Home, settings: Settings, roster: Roster, options: Sequ
             outcome.violations["rows beyond the budget"] = excess
         _reconcile(outcome, log, first, roster)
     return outcome
+
+
+def _megabytes(pid: int) -> float:
+    try:
+        return psutil.Process(pid).memory_info().rss / 1e6
+    except psutil.NoSuchProcess:  # `crmguard serve` may have taken its place
+        return 0
 
 
 def beyond_the_budget(ledger: Sequence[Sequence[Any]], budget: int, window: int) -> int:

@@ -17,12 +17,19 @@ T = TypeVar("T")
 
 
 class Library:
-    def __init__(self, source: Path) -> None:
+    def __init__(self, source: Path, database_url: str = "") -> None:
         self.source = source
         self._open: dict[tuple[Path, str], Log] = {}
-        self._database_url = Home(source).database_url if source.is_dir() else ""
+        self._database_url = database_url
         self._cleanup = ExitStack()
         self._folder = source
+
+    @classmethod
+    def chosen(cls, named: Path | None, home: Home) -> Self:
+        """The one that a command was given, or else the home's. The environment speaks for the home alone."""
+        if named is None or named.resolve() == home.path:
+            return cls(home.path, home.database_url)
+        return cls(named, Home(named).written_database_url if named.is_dir() else "")
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:

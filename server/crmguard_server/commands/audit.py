@@ -42,7 +42,7 @@ def reads_logs(command: Callable[..., None]) -> Callable[..., None]:
     def with_library(log: Path | None, home: Home, **others: Any) -> None:
         from crmguard_server.audit.library import Library
 
-        with Library(others.pop("source", None) or log or home.path) as library:
+        with Library.chosen(others.pop("source", None) or log, home) as library:
             command(library, **others)
 
     return with_library

@@ -25,11 +25,14 @@ async def write_once(call: Call) -> None:
     asked = repr((call.caller.identity, call.tool.name, call.arguments.model_dump()))
     fingerprint, since = call.services.keys.digest("change", asked), time.time() - REPEAT_SECONDS
     earlier = await call.services.store.read(lambda state: state.latest_change(fingerprint, since))
-    overwritten = earlier.id if earlier and not await _still_stands(call, earlier) else None
+    overwritten = earlier.id if earlier and not await _still_stands(call, earlier, operation) else None
     call.found = await changes.make(call, partial(_repeated_or_new, call, operation, fingerprint, since, overwritten))
 
 
-async def _still_stands(call: Call, change: Change) -> bool:
+async def _still_stands(call: Call, change: Change, planned: Operation) -> bool:
+    if change.state == "started" and change.operation.touched != planned.touched:
+        # The record has moved on, so the earlier write has landed by now or never will.
+        return await call.services.checks.applied(change.id) is not None
     if change.result is None or change.operation.action == "delete_note":
         return True
     record = await call.crm.find(change.result.type, change.result.id)

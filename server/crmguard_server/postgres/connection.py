@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
@@ -60,7 +60,9 @@ def storable(values: Sequence[object]) -> list[object]:
 
 
 def _parts(url: str) -> dict[str, Any]:
-    try:
-        return conninfo_to_dict(url)
-    except psycopg.ProgrammingError:  # its text would quote the password
-        raise SetupError("That is no PostgreSQL URL. Write postgresql://USER:PASSWORD@HOST/DATABASE.") from None
+    """An error here quotes nothing, since a password with a bare / or @ ends up in the other parts."""
+    with suppress(psycopg.ProgrammingError):
+        parts = conninfo_to_dict(url)
+        if not any("@" in str(parts.get(name)) for name in ("host", "port", "dbname")):
+            return parts
+    raise SetupError("That is no PostgreSQL URL. Write postgresql://USER:PASSWORD@HOST/DATABASE, percent-encoded.")

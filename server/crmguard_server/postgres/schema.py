@@ -26,7 +26,8 @@ MIGRATIONS = [
     CREATE INDEX ON entries (run_id, seq);
     CREATE INDEX ON entries (tool_call_id);
     CREATE INDEX ON entries (seq) WHERE proposal_id != '' OR change_id != '';
-    CREATE TABLE chain_head (seq bigint NOT NULL, hash text NOT NULL, keys text);
+    CREATE TABLE chain_head (seq bigint NOT NULL, hash text NOT NULL);
+    CREATE TABLE keys (name text PRIMARY KEY, fingerprint text NOT NULL);
     INSERT INTO chain_head VALUES (0, '{GENESIS}');
     CREATE TABLE runs (run_id text PRIMARY KEY, account text, person text);
     CREATE TABLE derived_runs (account text, person text, run_id text, at float8, PRIMARY KEY (account, person));
@@ -45,15 +46,16 @@ MIGRATIONS = [
 _GRANTS = """
     GRANT USAGE ON SCHEMA {schema} TO {role};
     GRANT SELECT ON formats TO {role};
-    GRANT SELECT, INSERT ON entries, runs TO {role};
+    GRANT SELECT, INSERT ON entries, runs, keys TO {role};
     GRANT SELECT, UPDATE ON chain_head TO {role};
     GRANT SELECT, INSERT, UPDATE, DELETE ON derived_runs, spending, proposals, changes TO {role};
 """
-# Whoever may become the owner of the table, or of its schema, may drop it.
+# Whoever may become the owner of the table, or of its schema, may drop it. Until version 16, CREATEROLE allows that.
 _CAN_ALTER_THE_LOG = """
     SELECT has_table_privilege(%(role)s, c.oid, 'DELETE, TRUNCATE, TRIGGER')
         OR has_any_column_privilege(%(role)s, c.oid, 'UPDATE')
         OR pg_has_role(%(role)s, relowner, 'MEMBER') OR pg_has_role(%(role)s, nspowner, 'MEMBER')
+        OR (SELECT rolcreaterole FROM pg_roles WHERE rolname = %(role)s)
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = 'entries'::regclass
 """
 
@@ -80,13 +82,15 @@ def require_current_format(db: Link, url: str) -> None:
         raise SetupError(f"{name_of(url)} was made by an older crmguard. Run `crmguard prepare-database`.")
 
 
-def require_fit_for_a_server(url: str, keys_digest: str) -> None:
+def require_fit_for_a_server(url: str, fingerprints: dict[str, str]) -> None:
     with explained(url), connect(url) as db:
         require_current_format(db, url)
         _require_append_only(db, db.info.user)
-        db.execute("UPDATE chain_head SET keys = %s WHERE keys IS NULL", [keys_digest])
-        if db.execute("SELECT keys FROM chain_head").fetchall() != [(keys_digest,)]:
-            raise SetupError(f"{name_of(url)} was begun with other keys. Give every replica the same `secrets` files.")
+        with db.transaction():
+            db.cursor().executemany("INSERT INTO keys VALUES (%s, %s) ON CONFLICT DO NOTHING", fingerprints.items())
+            for name, first in db.execute("SELECT name, fingerprint FROM keys").fetchall():
+                if fingerprints.get(name, first) != first:
+                    raise SetupError(f"{name_of(url)} was begun with another {name}. Replicas need the same `secrets`.")
 
 
 def _format(db: Link, url: str) -> int:

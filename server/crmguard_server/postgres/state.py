@@ -2,15 +2,14 @@
 
 import asyncio
 import socket
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import partial
 from typing import Any, TypeVar
 
 import psycopg
 
-from crmguard_server.keys import Keys
 from crmguard_server.postgres.connection import Link, connect, explained, spelled, storable
 from crmguard_server.postgres.schema import require_fit_for_a_server
 from crmguard_server.state.sql import FORGET_WRITES, LOCK_SECONDS, Connection
@@ -36,10 +35,12 @@ class Line:
         self._url, self._thread = url, ThreadPoolExecutor(1)
         self._db: Link | None = None
 
-    async def run(self, opening: str, work: Callable[[Connection], T]) -> T:
+    async def run(self, work: Callable[[Connection], T], *, locked: bool) -> T:
+        given_up = threading.Event()
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, opening, work)
+            return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, work, locked, given_up)
         except asyncio.CancelledError:
+            given_up.set()
             self._cut()
             raise
 
@@ -57,13 +58,18 @@ class Line:
         self._thread.shutdown()
         self._hang_up()
 
-    def _run(self, opening: str, work: Callable[[Connection], T]) -> T:
+    def _run(self, work: Callable[[Connection], T], locked: bool, given_up: threading.Event) -> T:
         try:
-            self._open(opening)
-            return work(self)
+            self._open("BEGIN; SELECT FROM chain_head FOR UPDATE" if locked else "")
+            if given_up.is_set():  # its callers have been refused, so it must not take effect after all
+                raise TimeoutError
+            result = work(self)
+            if locked:
+                self.execute("COMMIT")
         except BaseException:
             self._hang_up()  # which rolls back
             raise
+        return result
 
     def _open(self, opening: str) -> None:
         """A connection may have died while it was idle, as after a restart. That must not cost a call."""
@@ -103,24 +109,18 @@ class Postgres:
         async with asyncio.timeout(ANSWER_SECONDS):
             reader = await self._idle.get()
             try:
-                return await reader.run("", query)
+                return await reader.run(query, locked=False)
             finally:
                 self._idle.put_nowait(reader)
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
         async with asyncio.timeout(ANSWER_SECONDS):
-            return await self._writer.run("BEGIN; SELECT FROM chain_head FOR UPDATE", partial(_committed, work))
-
-
-def _committed(work: Callable[[Connection], T], db: Connection) -> T:
-    result = work(db)
-    db.execute("COMMIT")
-    return result
+            return await self._writer.run(work, locked=True)
 
 
 @contextmanager
-def open_postgres(url: str, keys: Keys) -> Iterator[Postgres]:
-    require_fit_for_a_server(url, keys.digest("database", ""))
+def open_postgres(url: str, fingerprints: dict[str, str]) -> Iterator[Postgres]:
+    require_fit_for_a_server(url, fingerprints)
     with ExitStack() as lines:
         writer, *readers = (lines.enter_context(closing(Line(url))) for _ in range(1 + READERS))
         yield Postgres(writer, readers)

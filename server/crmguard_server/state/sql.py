@@ -104,13 +104,14 @@ class Transaction(Queries):
         self._spent_before: dict[BudgetKey, int] = {}
         self._spending: dict[BudgetKey, tuple[int, int, float]] = {}
         self._owners: dict[str, Identity] = {}
+        self._new_runs: list[tuple[str, str, str]] = []
         self._derived: dict[Identity, tuple[str, float]] = {}
 
     def flush(self) -> None:
         self._db.executemany("INSERT INTO entries (seq, body, hash) VALUES (?, ?, ?)", self._entries)
         self._db.execute("UPDATE chain_head SET seq = ?, hash = ?", (self._seq, self._hash))
-        for key, spending in self._spending.items():
-            self._save_spending(key, *spending)
+        self._save_spending()
+        self._db.executemany("INSERT INTO runs VALUES (?, ?, ?)", self._new_runs)
         self._db.executemany(
             "INSERT INTO derived_runs VALUES (?, ?, ?, ?)"
             " ON CONFLICT (account, person) DO UPDATE SET run_id = excluded.run_id, at = excluded.at",
@@ -130,14 +131,22 @@ class Transaction(Queries):
     def spend(self, key: BudgetKey, amount: int, second: int, forget_before: float) -> None:
         self._spending[key] = self._spending.get(key, (0,))[0] + amount, second, forget_before
 
-    def _save_spending(self, key: BudgetKey, amount: int, second: int, forget_before: float) -> None:
-        # `>=`, so that a clock that has been set back still adds to the latest row.
-        latest = f"second = (SELECT max(second) {_OF_BUDGET}) AND second >= ?"
-        adding = f"UPDATE spending SET after = after + ? WHERE unit = ? AND account = ? AND person = ? AND {latest}"
-        if not self._db.execute(adding, (amount, *key, *key, second)).rowcount:
-            total = self._value(f"SELECT after {_OF_BUDGET} ORDER BY second DESC LIMIT 1", key) or 0
-            self._db.execute(f"DELETE {_OF_BUDGET} AND second < ?", (*key, forget_before))
-            self._db.execute("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?)", (*key, second, total, total + amount))
+    def _save_spending(self) -> None:
+        # If the clock has been set back, the amount goes to the latest row.
+        when = f"coalesce((SELECT max(second) {_OF_BUDGET} AND second > ?), ?)"
+        total = f"coalesce((SELECT after {_OF_BUDGET} ORDER BY second DESC LIMIT 1), 0)"
+        self._db.executemany(
+            f"INSERT INTO spending VALUES (?, ?, ?, {when}, {total}, {total} + ?)"
+            " ON CONFLICT (unit, account, person, second) DO UPDATE SET after = excluded.after",
+            [(*key, *key, now, now, *key, *key, amount) for key, (amount, now, _) in self._spending.items()],
+        )
+        outdated = [(*key, forget_before) for key, (_, _, forget_before) in self._spending.items()]
+        self._db.executemany(f"DELETE {_OF_BUDGET} AND second < ?", outdated)
+
+    def prove_writable(self, now: float) -> None:
+        """Fails whenever an entry would. A transaction that changes nothing commits on a full disk too."""
+        self._db.execute("INSERT INTO entries (seq, body, hash) SELECT 0, '', '' WHERE false")
+        self.keep_derived_run(("(probe)", "(probe)"), "", now)
 
     def save_proposal(self, proposal: Proposal) -> None:
         self._seal("proposals", proposal, ("person", "fingerprint", "state", "expires_at", "decided_by", "decided_at"))
@@ -163,7 +172,7 @@ class Transaction(Queries):
         if run_id not in self._owners:
             owner = self._row("SELECT account, person FROM runs WHERE run_id = ?", (run_id,))
             if owner is None:
-                self._db.execute("INSERT INTO runs VALUES (?, ?, ?)", (run_id, *identity))
+                self._new_runs.append((run_id, *identity))
             self._owners[run_id] = owner or identity
         return self._owners[run_id] == identity
 

@@ -15,6 +15,8 @@ from crmguard_server.state.sqlite import open_sqlite
 
 T = TypeVar("T")
 Work = Callable[[Transaction], Any]
+MAX_BATCH = 100
+"""So that one busy server never keeps the lock from the others for long."""
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +41,8 @@ class Store:
         try:
             return await self._database.read(lambda db: query(Queries(db, self._keys)))
         except Exception as error:  # noqa: BLE001  # whatever went wrong, nobody may be answered
-            raise _unavailable(error) from None
+            logger.error("The servers' state cannot be read: %r", error)
+            raise _unavailable() from None
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
         """Return once the work is on disk. If it raises a `Refusal`, what it did until then still commits."""
@@ -54,12 +57,15 @@ class Store:
 
     async def _commit_waiting(self) -> None:
         while self._waiting:
-            batch, self._waiting = self._waiting, []
+            batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
             try:
                 results = await self._database.transact(partial(self._run, [work for work, _ in batch]))
                 self.commits += 1
             except Exception as error:  # noqa: BLE001  # whatever went wrong, nobody in the batch may be answered
-                results = [_unavailable(error) for _ in batch]
+                logger.error("The audit log cannot be written: %r", error)
+                # Those in the queue share the failure, or each batch would wait out a timeout in turn.
+                batch, self._waiting = batch + self._waiting, []
+                results = [_unavailable() for _ in batch]
             for (_, done), result in zip(batch, results, strict=True):
                 if not done.cancelled():
                     (done.set_exception if isinstance(result, Refusal) else done.set_result)(result)
@@ -77,12 +83,12 @@ class Store:
 
 
 @asynccontextmanager
-async def open_store(path: Path, database_url: str, keys: Keys) -> AsyncIterator[Store]:
+async def open_store(path: Path, database_url: str, keys: Keys, fingerprints: dict[str, str]) -> AsyncIterator[Store]:
     opened: AbstractContextManager[Database] = open_sqlite(path)
     if database_url:
         from crmguard_server.postgres.state import open_postgres
 
-        opened = open_postgres(database_url, keys)
+        opened = open_postgres(database_url, fingerprints)
     with opened as database:
         store = Store(database, keys)
         try:
@@ -91,7 +97,6 @@ async def open_store(path: Path, database_url: str, keys: Keys) -> AsyncIterator
             await store.drain()
 
 
-def _unavailable(error: Exception) -> Refusal:
-    logger.error("The audit log cannot be written: %r", error)
+def _unavailable() -> Refusal:
     message = "The audit log cannot be written, so nothing is answered. Try the same call again in a few seconds."
     return Refusal("audit_unavailable", message, stopped_at="audit", retry_after=5)

@@ -39,7 +39,12 @@ async def make(call: Call, choose: Callable[[Transaction], Change]) -> dict[str,
         return change
 
     crm = call.crm  # first, so that the row budget counts this call
-    change = await call.services.store.write(begin)
+    facts_before = call.facts
+    try:
+        change = await call.services.store.write(begin)
+    except Refusal:
+        call.facts = facts_before  # or the log would speak of a change that was rolled back, and that nobody settles
+        raise
     if change.result:
         return finished(call, change, change.result, replayed=True)
     try:

@@ -17,7 +17,7 @@ def reconstruct(call: str, as_json: bool, home: Home) -> None:
     from crmguard_server.terminal import print_json
     from crmguard_simulator.history import rebuild
 
-    with Library(home.path) as library:
+    with Library.chosen(None, home) as library:
         log, entry = library.call(call)
         items = rebuild(entry, Home(log.path.parent), home)
     if as_json:
