@@ -91,20 +91,19 @@ class TestPostgres:
 
         assert_fails_closed_during(frozen(), site, site.write(person="manager"), site.read())
 
-    def test_a_decision_that_timed_out_is_not_made_after_all(self, site, postgres, monkeypatch):
+    def test_a_decision_that_timed_out_is_not_made_after_all_and_a_new_connection_takes_over(self, site, postgres):
         agent = site.write(person="manager")
         proposal = agent.call("deal_close", **CLOSE).data
         site.decide("rep", proposal, digest="wrong")  # so that the desk is connected
         with connect(postgres.url("owner")) as db:
             writers = db.execute("SELECT pid FROM pg_stat_activity WHERE usename = 'servers' AND query = 'COMMIT'")
             frozen = [psutil.Process(pid) for (pid,) in writers]
-        with monkeypatch.context() as shorter, ExitStack() as thaw:
-            shorter.setattr(postgres_state, "ANSWER_SECONDS", 1)
+        with ExitStack() as thaw:
             for process in frozen:
                 process.suspend()
                 thaw.callback(process.resume)
             assert site.decide("rep", proposal).status_code == 503
-        assert agent.call("proposal_get", proposal_id=proposal["proposal_id"]).data["status"] == "pending"
+            assert site.decide("rep", proposal, "reject").json()["status"] == "rejected"
 
     def test_an_intent_that_was_rolled_back_leaves_nothing_in_doubt(self, site, postgres):
         agent = site.write()
