@@ -1,5 +1,6 @@
 """Gives `audit reconstruct` the mock CRM's history, straight from its database, so no stack has to be up."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
@@ -8,6 +9,7 @@ from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.kinds import KINDS
 from crmguard_mockcrm.visibility import SCOPES, Viewer
+from crmguard_server.added_tools import with_tools
 from crmguard_server.audit.entry import Entry, RecordRef
 from crmguard_server.audit.reconstruct import reconstruct
 from crmguard_server.guards.masking import Masker
@@ -21,7 +23,7 @@ from crmguard_simulator.weakened.servers import weaken
 INVESTIGATOR = Viewer("", None, "admin", 0, 0, "all", SCOPES, None)
 
 
-def rebuild(entry: Entry, home: Home, settings_from: Home) -> list[dict[str, Any]]:
+def rebuild(entry: Entry, home: Home, settings_from: Home, added: Sequence[str]) -> list[dict[str, Any]]:
     database = Company(home).crm_database
     if not database.exists():
         raise SetupError(f"This reply cannot be rebuilt: the CRM's data is not in {home.path}.")
@@ -35,4 +37,5 @@ def rebuild(entry: Entry, home: Home, settings_from: Home) -> list[dict[str, Any
             except (CrmError, KeyError):
                 return None
 
-        return reconstruct(entry, {tool.name: tool for tool in blueprint.tools}, masker, as_it_was)
+        tools = {tool.name: tool for tool in with_tools(blueprint, added).tools}
+        return reconstruct(entry, tools, masker, as_it_was)

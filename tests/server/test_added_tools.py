@@ -1,7 +1,9 @@
 """The example in `docs/deploy.md`."""
 
+import json
 import os
 import re
+import shutil
 
 import pytest
 
@@ -39,6 +41,10 @@ def test_a_tool_from_outside_gets_every_guard(company, new_site, workers):
         assert refused == ["invalid_arguments", "not_found", "row_budget_exceeded"]
     [entry] = site.log(tool="account_get", outcome="ok")
     assert (entry["records"][0]["id"], entry["masked_fields"]) == (own["id"], ["tax_id"])
+    shutil.copytree(company.home.path / "crm", site.home.path / "crm")
+    rebuild = ("audit", "reconstruct", entry["tool_call_id"], "--json")
+    assert_one_line(crmguard(*rebuild, home=site.home.path), "--tool")
+    assert json.loads(crmguard(*rebuild, "--tool", EXAMPLE, home=site.home.path).stdout)["records"] == [found]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def reconstruct(
         raise _cannot("it was no tool call, so no record was sent")
     tool = tools.get(entry.tool or "")
     if tool is None or tool.version != entry.tool_version:
-        raise _cannot(f"this crmguard does not have version {entry.tool_version} of {entry.tool!a}")
+        raise _cannot(f"version {entry.tool_version} of {entry.tool!a} is not here. If it is your own, pass --tool")
     if entry.total is None and not entry.records:
         raise _cannot("its reply was a sum over records, and the log does not list those")
     records = []

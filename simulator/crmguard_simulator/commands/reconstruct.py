@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import click
 
 from crmguard_server.commands.options import home_option, json_option
@@ -6,9 +8,10 @@ from crmguard_server.home import Home
 
 @click.command()
 @click.argument("call")
+@click.option("--tool", "tools", metavar="MODULE:NAME", multiple=True, help="A tool that `serve --tool` added.")
 @json_option
 @home_option
-def reconstruct(call: str, as_json: bool, home: Home) -> None:
+def reconstruct(call: str, tools: Sequence[str], as_json: bool, home: Home) -> None:
     """Rebuild a call's reply from the CRM's history, and prove it against the logged digest."""
     import json
 
@@ -19,7 +22,7 @@ def reconstruct(call: str, as_json: bool, home: Home) -> None:
 
     with Library.chosen(None, home) as library:
         log, entry = library.call(call)
-        items = rebuild(entry, Home(log.path.parent), home)
+        items = rebuild(entry, Home(log.path.parent), home, tools)
     if as_json:
         print_json({"tool_call_id": entry.tool_call_id, "tool": entry.tool, "matches": True, "records": items})
     else:
