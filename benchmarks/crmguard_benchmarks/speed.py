@@ -27,6 +27,7 @@ from crmguard_simulator.stack import Stack
 
 RAISED = Settings(rate_limit=10**6, row_budget=10**9, write_budget=10**9, token_ttl=3600)
 ROUNDS = 500
+SEARCH = "a search that matches nearly all"
 
 
 class Caller:
@@ -130,8 +131,9 @@ def _every_tool(small: Stack, large: Stack) -> Iterator[Figure]:
                 arguments = {name: values[name] for name in tool.input_schema.get("required", ())}
                 caller = callers["dedupe" if "dedupe" in tool.flows else "summary"]
                 calls[f"{tool.name} {size}"] = caller.repeatable(tool.name, **arguments)
+            calls[f"{SEARCH} {size}"] = callers["summary"].repeatable("deal_list", owner_id=owner, name_contains="e")
         took = processor_time(calls, [small, large])
-        for name in (tool.name for tool in READ.tools):
+        for name in (SEARCH, *(tool.name for tool in READ.tools)):
             against_get[f"{name}, {person}"] = max(
                 took[f"{name} {size}"] / took[f"deal_get {size}"] for size in ("small", "large")
             )

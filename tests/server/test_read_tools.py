@@ -67,6 +67,29 @@ def test_name_contains_is_literal_and_searches_the_name_only(company, site):
         assert [row["deal_id"] for row in site.read().rows("deal_list", owner_id="me", name_contains=needle)] == found
 
 
+@pytest.mark.parametrize("others", [0, 25, 60])
+def test_no_search_finds_or_counts_what_masking_hides(company, site, others):
+    company.sql("UPDATE deals SET name = 'Plain' WHERE owner_id = 'rep'")
+    first = "SELECT id FROM deals WHERE owner_id = 'rep' AND id != ? ORDER BY id LIMIT ?"
+    company.sql(f"UPDATE deals SET name = 'Lot 601 for Kowalska' WHERE id IN ({first})", DEAL, others)
+    company.edit("PATCH", f"/deals/{DEAL}", name="Ring +48 601 234 567 or kowalska@example.com")
+
+    def search(text):
+        pages = [page.data for page in site.read().pages("deal_list", owner_id="me", name_contains=text)]
+        return {page["total"] for page in pages}, DEAL in [row["deal_id"] for page in pages for row in page["items"]]
+
+    assert search("601") == search("KOWALSKA") == ({others}, False)
+    assert search("ring") == search("567") == search("@example.com") == ({1}, True)
+    assert site.read().call("deal_list", owner_id="me", name_contains="601").error.get("total", others) == others
+
+
+def test_a_search_with_over_a_thousand_hits_is_refused(company, site):
+    company.sql("UPDATE deals SET owner_id = 'rep', name = 'Batch' WHERE id <= 1000")
+    assert site.read().call("deal_list", owner_id="me", name_contains="batch").error["total"] == 1000
+    company.sql("UPDATE deals SET owner_id = 'rep', name = 'Batch' WHERE id = 1001")
+    assert "Over 1,000 records" in site.read().call("deal_list", owner_id="me", name_contains="batch").text
+
+
 def test_changed_within_days_counts_back_from_now(company, site):
     company.sql("UPDATE deals SET updated_at = strftime('%s') - 86400 * iif(id = ?, 6, 8)", DEAL)
     assert [row["deal_id"] for row in site.read().rows("deal_list", owner_id="me", changed_within_days=7)] == [DEAL]
