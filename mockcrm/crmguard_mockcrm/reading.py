@@ -25,6 +25,8 @@ class Query:
     cursor: str | None = None
     """The id after which the page starts. A search puts the rank in front: `rank:id`."""
     search: str | None = None
+    only: str | None = None
+    """One of the table's own fields, to send in place of the whole record."""
     conditions: list[str] = field(default_factory=list)
     parameters: dict[str, object] = field(default_factory=dict)
 
@@ -63,16 +65,18 @@ def page(db: sqlite3.Connection, viewer: Viewer, kind: Kind, query: Query) -> st
         if not re.fullmatch(r"-?[0-9]{1,3}", after_rank):
             raise CrmError(400, "bad_cursor", "This cursor does not belong to a search.")
         parameters["after_rank"] = int(after_rank)
-    total = db.execute(f"SELECT count(*) FROM {kind.table} {kind.join} WHERE {where}", parameters).fetchone()[0]
+    count = f"SELECT count(*) FROM {kind.table} {kind.join} WHERE {where}"
     if query.cursor:
         where += f" AND {after}"
+    select = _select_only(kind, query.only, position) if query.only else _select(viewer, kind, position)
     # The inner query picks the page, so that only its records are turned into JSON.
     rows = db.execute(
-        f"{_select(viewer, kind, position)} WHERE {key} IN"
+        f"{select} WHERE {key} IN"
         f" (SELECT {key} FROM {kind.table} {kind.join} WHERE {where} ORDER BY {order} LIMIT :limit) ORDER BY {order}",
         parameters,
     ).fetchall()
     next_cursor = str(rows[query.limit - 1][1]) if len(rows) > query.limit else None
+    total = db.execute(count, parameters).fetchone()[0] if query.cursor or next_cursor else len(rows)
     items = ",".join(row[0] for row in rows[: query.limit])
     return f'{{"items":[{items}],"total":{total},"next_cursor":{json.dumps(next_cursor)}}}'
 
@@ -128,6 +132,11 @@ def _select(viewer: Viewer, kind: Kind, also: str = "NULL") -> str:
         " LEFT JOIN contacts ON contacts.id = deals.contact_id AND contacts.account_id = accounts.id"
         " AND NOT contacts.deleted"
     )
+
+
+def _select_only(kind: Kind, name: str, also: str) -> str:
+    identity = f"'id', {kind.table}.id, 'object', '{kind.name}', 'version', {kind.table}.version"
+    return f"SELECT json_object({identity}, '{name}', {kind.fields[name]}), {also} FROM {kind.table} {kind.join}"
 
 
 def _rank(kind: Kind, search: str | None, parameters: dict[str, object]) -> str | None:

@@ -92,7 +92,7 @@ class Crm:
         return Touched.of(_record(answer.body)), "Idempotent-Replayed" in answer.headers
 
     async def page(self, path: str, window: Window, **filters: str | int | None) -> Page:
-        asked = filters | {"limit": window.limit, "cursor": window.after}
+        asked = filters | {"limit": window.limit, "cursor": window.after, "only": window.only}
         answer = await self.request(
             "GET", path, params={name: each for name, each in asked.items() if each is not None}
         )
@@ -180,8 +180,9 @@ async def _send(
 
 
 def _record(fields: Any) -> Record:
-    match fields:
-        case {"object": str(record_type), "id": int(record_id) | str(record_id), "version": int(version)}:
+    if isinstance(fields, dict):  # not `match`, which takes three times as long for each row
+        record_type, record_id, version = fields.get("object"), fields.get("id"), fields.get("version")
+        if isinstance(record_type, str) and isinstance(record_id, (int, str)) and isinstance(version, int):
             return Record(record_type, record_id, version, fields)
     raise bad_reply()
 

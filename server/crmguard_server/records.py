@@ -16,6 +16,8 @@ class Window(NamedTuple):
 
     limit: int
     after: str | None = None
+    only: str | None = None
+    """The one field that is needed. A CRM that cannot leave the others out may send them."""
 
 
 class Page(NamedTuple):

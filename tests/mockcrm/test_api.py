@@ -29,6 +29,13 @@ def test_lists_and_their_totals_hold_only_visible_rows(company, table):
     assert page["total"] == len(page["items"])
 
 
+def test_a_list_of_names_only_has_the_same_rows(company):
+    whole, names = (company.crm("GET", "/deals", "teammate", params=asked).json() for asked in ({}, {"only": "name"}))
+    cut = [{key: deal[key] for key in ("id", "object", "version", "name")} for deal in whole["items"]]
+    assert cut
+    assert names == whole | {"items": cut}
+
+
 def test_a_loose_search_fills_the_default_page_and_pages_on(company):
     first = company.crm("GET", "/deals", params={"query": "Opportunity 4821"}).json()
     second = company.crm("GET", "/deals", params={"query": "Opportunity 4821", "cursor": first["next_cursor"]}).json()

@@ -83,6 +83,19 @@ def test_no_search_finds_or_counts_what_masking_hides(company, site, others):
     assert site.read().call("deal_list", owner_id="me", name_contains="601").error.get("total", others) == others
 
 
+@pytest.mark.parametrize("shown", [range(20), range(25), range(0, 100, 2), range(40, 91), range(99, 100)], ids=str)
+def test_hidden_hits_do_not_show_in_how_a_search_is_paged(company, site, shown):
+    ids = [row["id"] for row in company.sql("SELECT id FROM deals WHERE owner_id = 'rep' ORDER BY id")]
+    company.sql("UPDATE deals SET name = 'Ring +48 601 234 567' WHERE owner_id = 'rep'")
+    expected = [ids[place] for place in shown]
+    company.sql("UPDATE deals SET name = 'Lot 601' WHERE id IN (SELECT value FROM json_each(?))", str(expected))
+    pages = [page.data for page in site.read().pages("deal_list", owner_id="me", name_contains="601")]
+    assert [[row["deal_id"] for row in page["items"]] for page in pages] == [
+        expected[start : start + 25] for start in range(0, len(expected), 25)
+    ]
+    assert {page["total"] for page in pages} == {len(expected)}
+
+
 def test_a_search_with_over_a_thousand_hits_is_refused(company, site):
     company.sql("UPDATE deals SET owner_id = 'rep', name = 'Batch' WHERE id <= 1000")
     assert site.read().call("deal_list", owner_id="me", name_contains="batch").error["total"] == 1000

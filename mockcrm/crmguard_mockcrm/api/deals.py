@@ -2,7 +2,7 @@
 
 import json
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
@@ -64,10 +64,11 @@ async def list_deals(
     stage: Stage | None = None,
     name_contains: str | None = None,
     changed_within_days: Annotated[int | None, Query(ge=0, le=100_000)] = None,
+    only: Annotated[Literal["name"] | None, Query(description="Send just this field, the id and the version.")] = None,
     limit: Limit = 200,
     cursor: str | None = None,
 ) -> Json:
-    found = reading.Query(limit, cursor, query)
+    found = reading.Query(limit, cursor, query, only)
     found.where("deals.owner_id = ?", owner_id)
     found.where("deals.account_id = ?", account_id)
     found.where("deals.stage = ?", stage)

@@ -11,15 +11,11 @@ from crmguard_server.records import Page, Record, Window
 from crmguard_server.refusal import Refusal
 
 MAX_HITS = 1_000
-"""All of the CRM's hits are read for each page, or the total would give the hidden ones away."""
+"""The searched field of every hit is read for each page, or the total would give the hidden ones away."""
 
 
 async def search_as_shown(call: Call, field: str, text: str, ask_crm: Callable[[Window], Awaitable[Page]]) -> Page:
     """Those of the CRM's hits in which the caller can see the text."""
-    most, (limit, after) = max(MAX_HITS, call.window.limit), call.window
-    hits = await ask_crm(Window(most))
-    if hits.more:
-        raise Refusal("invalid_arguments", f"Over {most:,} records hold this text. Search for more of it, or for none.")
     masker, wanted = Masker(call.services.keys, call.settings.max_result_bytes), text.casefold()
 
     def shows_it(record: Record) -> bool:
@@ -27,6 +23,13 @@ async def search_as_shown(call: Call, field: str, text: str, ask_crm: Callable[[
             raise bad_reply()
         return (masked := masker.text(real)) == real or wanted in masked.casefold()
 
-    found = list(filter(shows_it, hits.records))
-    rest = [record for record in found if after is None or int(record.id) > int(after)]
-    return Page(rest[:limit], len(found), len(rest) > limit)
+    window, most = call.window, max(MAX_HITS, call.window.limit)
+    page = await ask_crm(window)
+    hits = await ask_crm(Window(most, only=field)) if page.more or window.after else page
+    if hits.more:
+        raise Refusal("invalid_arguments", f"Over {most:,} records hold this text. Search for more of it, or for none.")
+    hidden = sum(not shows_it(record) for record in hits.records)
+    if hidden and page.more:  # with room for every hidden hit, the CRM has more only if the caller may see more
+        page = await ask_crm(Window(window.limit + hidden, window.after))
+    rows = list(filter(shows_it, page.records))
+    return Page(rows[: window.limit], len(hits.records) - hidden, page.more or len(rows) > window.limit)
