@@ -17,6 +17,8 @@ T = TypeVar("T")
 Work = Callable[[Transaction], Any]
 MAX_BATCH = 100
 """So that one busy server never keeps the lock from the others for long."""
+GATHERING_TURNS = 3
+"""Turns of the loop in which calls that are nearly done can join a commit. On an idle server they take no time."""
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +59,8 @@ class Store:
 
     async def _commit_waiting(self) -> None:
         while self._waiting:
+            for _ in range(GATHERING_TURNS):
+                await asyncio.sleep(0)
             batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
             try:
                 results = await self._database.transact(partial(self._run, [work for work, _ in batch]))
