@@ -27,7 +27,7 @@ from crmguard_simulator.stack import Stack
 
 RAISED = Settings(rate_limit=10**6, row_budget=10**9, write_budget=10**9, token_ttl=3600)
 ROUNDS = 500
-SEARCH = "a search that matches nearly all"
+SEARCH = "a broad search"
 
 
 class Caller:
@@ -67,7 +67,7 @@ def processor_time(calls: dict[str, Callable[[], bytes]], stacks: Sequence[Stack
     """Seconds in the read servers and the CRMs. A lone call's own time is mostly the disk's, which hides the rest."""
     processes = [psutil.Process(stack.children[name].process.pid) for stack in stacks for name in ("read", "crm")]
     spent = dict.fromkeys(calls, 0.0)
-    for name in [*calls] * 4:
+    for name in [*calls] * 8:
         spent[name] -= sum(sum(process.cpu_times()[:2]) for process in processes)
         medians({name: calls[name]}, rounds=50)
         spent[name] += sum(sum(process.cpu_times()[:2]) for process in processes)
@@ -116,7 +116,9 @@ def _calls(small: Stack, large: Stack) -> Iterator[Figure]:
 
 def _every_tool(small: Stack, large: Stack) -> Iterator[Figure]:
     """Each read tool for each member of the cast, on `rep`'s records. The worst case of each ratio is reported."""
-    against_get, against_small = {}, {}
+    pages: dict[str, float] = {}
+    searches: dict[str, float] = {}
+    against_small = {}
     for person in CAST:
         calls = {}
         for size, stack in {"small": small, "large": large}.items():
@@ -134,13 +136,17 @@ def _every_tool(small: Stack, large: Stack) -> Iterator[Figure]:
             calls[f"{SEARCH} {size}"] = callers["summary"].repeatable("deal_list", owner_id=owner, name_contains="e")
         took = processor_time(calls, [small, large])
         for name in (SEARCH, *(tool.name for tool in READ.tools)):
-            against_get[f"{name}, {person}"] = max(
+            (searches if name == SEARCH else pages)[f"{name}, {person}"] = max(
                 took[f"{name} {size}"] / took[f"deal_get {size}"] for size in ("small", "large")
             )
             against_small[f"{name}, {person}"] = took[f"{name} large"] / took[f"{name} small"]
-    for title, ratios, limit in (("against deal_get", against_get, 3), ("at a million", against_small, 2)):
+    for ratios, against, limit in (
+        (pages, "deal_get", 3),
+        (searches, "deal_get", 3),
+        (against_small, "5,000 deals", 2),
+    ):
         worst = max(ratios, key=ratios.__getitem__)
-        yield Figure(f"CPU of the worst page {title} ({worst})", ratios[worst], limit, "×")
+        yield Figure(f"worst CPU against {against} ({worst})", ratios[worst], limit, "×")
 
 
 if __name__ == "__main__":
