@@ -13,7 +13,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from crmguard_agent.sign_in import fetch_tokens
-from crmguard_benchmarks.bench.rivals import RIVALS, Missing, started
+from crmguard_benchmarks.bench.rivals import RIVALS, Missing, node_version, started
 from crmguard_benchmarks.load.profiles import LIFTED
 from crmguard_benchmarks.load.running import locust
 from crmguard_server.home import Home, SetupError
@@ -57,6 +57,8 @@ def race(home: Home, peers: Sequence[str], rounds: int, seconds: float) -> dict[
         for (name, workload), each in results.items()
     ]
     machine = f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}"
+    if ("typescript-sdk", "read") in results:
+        machine += f", Node {node_version()}"
     return {
         "machine": machine,
         "rounds": rounds,
