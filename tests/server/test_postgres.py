@@ -80,6 +80,7 @@ def test_a_mistake_in_the_url_is_one_line_without_the_password(postgres, site):
     for url, cause in {
         f"postgresql://servers:hunter2@127.0.0.1:{postgres.port}/postgres": "password authentication failed",
         "postgresql://servers:hunter2%zz@127.0.0.1/postgres": "no PostgreSQL URL",
+        "postgresql://servers:hunter2%e9@127.0.0.1/postgres": "percent-encoded",
         "postgresql://localhost:hunter2/hunter2@127.0.0.1/postgres": "percent-encoded",
         "postgresql://servers:p@hunter2@127.0.0.1/postgres": "percent-encoded",
         "mysql://servers:hunter2@127.0.0.1/crm": "must look like",

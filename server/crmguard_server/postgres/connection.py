@@ -61,7 +61,7 @@ def storable(values: Sequence[object]) -> list[object]:
 
 def _parts(url: str) -> dict[str, Any]:
     """An error here quotes nothing, since a password with a bare / or @ ends up in the other parts."""
-    with suppress(psycopg.ProgrammingError):
+    with suppress(psycopg.ProgrammingError, UnicodeError):
         parts = conninfo_to_dict(url)
         if not any("@" in str(parts.get(name)) for name in ("host", "port", "dbname")):
             return parts
