@@ -117,7 +117,8 @@ def version(db: sqlite3.Connection, viewer: Viewer, kind: Kind, record_id: int |
 
 def contains(text: str, needle: str, value: str | None) -> str:
     """SQL for a literal match in any case. SQLite folds ASCII itself, far quicker than Python, row by row."""
-    fold = "lower" if (value or "").isascii() else "casefold"
+    value = value or ""
+    fold = "lower" if value.isascii() and "ss" not in value.lower() else "casefold"  # STRASSE is Straße
     return f"instr({fold}({text}), {fold}({needle})) > 0"
 
 

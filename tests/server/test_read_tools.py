@@ -67,6 +67,24 @@ def test_name_contains_is_literal_and_searches_the_name_only(company, site):
         assert [row["deal_id"] for row in site.read().rows("deal_list", owner_id="me", name_contains=needle)] == found
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "is_found"),
+    [
+        ("Acme\u00a0Corp", "acme\u00a0corp", True),
+        ("We \u2764\ufe0f it", "\u2764\ufe0f", True),
+        ("Hauptstraße 1", "STRASSE", True),
+        ("Ring +48 451 234 567", "45", False),
+        ("tax@b.pl NIP 526-025-02-74", "tax", False),
+        ("x" * 1_990 + " cut off", "cut", False),
+    ],
+    ids=["hard space", "emoji", "sharp s", "last digits", "pseudonym", "cut"],
+)
+def test_a_search_finds_typed_text_and_not_that_of_a_mark(company, site, name, text, is_found):
+    company.edit("PATCH", f"/deals/{DEAL}", name=name)
+    found = site.read().rows("deal_list", owner_id="me", name_contains=text)
+    assert (DEAL in [row["deal_id"] for row in found]) == is_found
+
+
 @pytest.mark.parametrize("others", [0, 25, 60])
 def test_no_search_finds_or_counts_what_masking_hides(company, site, others):
     company.sql("UPDATE deals SET name = 'Plain' WHERE owner_id = 'rep'")
@@ -79,7 +97,7 @@ def test_no_search_finds_or_counts_what_masking_hides(company, site, others):
         return {page["total"] for page in pages}, DEAL in [row["deal_id"] for page in pages for row in page["items"]]
 
     assert search("601") == search("KOWALSKA") == ({others}, False)
-    assert search("ring") == search("567") == search("@example.com") == ({1}, True)
+    assert search("ring") == search("@example.com") == ({1}, True)
     assert site.read().call("deal_list", owner_id="me", name_contains="601").error.get("total", others) == others
 
 

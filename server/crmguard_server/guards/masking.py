@@ -13,6 +13,7 @@ READ_CHARACTERS, RAGGED_END = 20_000, 300
 MARKS = re.compile(r"\*\*\*(?:\d{4}|@)|\btax:[a-s]{12}\b|… \[cut: ")
 """What masking leaves in text."""
 
+_WHOLE_MARK = re.compile(r"\*\*\*\d{0,4}|tax:[a-s]{12}|… \[cut: [\d,]+ characters in all\]")
 _DIGIT = re.compile(r"\d")
 
 
@@ -48,6 +49,11 @@ class Masker:
         elif len(text) * 4 <= limit or len(text.encode()) <= limit:
             return text
         return f"{text.encode()[:limit].decode(errors='ignore')}… [cut: {len(typed):,} characters in all]"
+
+
+def between_marks(masked: str) -> list[str]:
+    """The stretches of a masked text that are as they were typed."""
+    return _WHOLE_MARK.split(masked)
 
 
 def strip_invisible(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from crmguard_server.call import Call
 from crmguard_server.crm import bad_reply
-from crmguard_server.guards.masking import Masker
+from crmguard_server.guards.masking import Masker, between_marks, strip_invisible
 from crmguard_server.records import Page, Record, Window
 from crmguard_server.refusal import Refusal
 
@@ -16,12 +16,14 @@ MAX_HITS = 1_000
 
 async def search_as_shown(call: Call, field: str, text: str, ask_crm: Callable[[Window], Awaitable[Page]]) -> Page:
     """Those of the CRM's hits in which the caller can see the text."""
-    masker, wanted = Masker(call.services.keys, call.settings.max_result_bytes), text.casefold()
+    masker, wanted = Masker(call.services.keys, call.settings.max_result_bytes), strip_invisible(text).casefold()
 
     def shows_it(record: Record) -> bool:
         if not isinstance(real := record.fields.get(field), str):
             raise bad_reply()
-        return (masked := masker.text(real)) == real or wanted in masked.casefold()
+        # The text in a mark does not count: with it, the CRM's hit could lie in what the mark hides.
+        masked = masker.text(real)
+        return masked == real or any(wanted in stretch.casefold() for stretch in between_marks(masked))
 
     window, most = call.window, max(MAX_HITS, call.window.limit)
     page = await ask_crm(window)
