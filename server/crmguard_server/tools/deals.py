@@ -53,8 +53,8 @@ async def deal_list(call: Call, arguments: DealFilter) -> Page:
     async def deals(window: Window) -> Page:
         return await call.crm.deals(window, owner_id=call.login(arguments.owner_id), **filters)
 
-    if arguments.name_contains:
-        return await search_as_shown(call, "name", arguments.name_contains, deals)
+    if searched := filters.get("name_contains"):
+        return await search_as_shown(call, "name", searched, deals)
     return await deals(call.window)
 
 
