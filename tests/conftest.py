@@ -12,7 +12,10 @@ from crmguard_server.settings import Settings
 from crmguard_simulator.postgres import scratch_cluster
 from crmguard_simulator.scratch import rewinding
 from crmguard_simulator.stack import Stack
-from tests.support import Company, Site, crmguard, go_between, http
+from tests.company import Company
+from tests.go_between import go_between
+from tests.sites import Site
+from tests.support import crmguard, http
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

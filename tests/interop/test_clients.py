@@ -15,7 +15,8 @@ from crmguard_agent.summary import summarize
 from crmguard_server.home import Home
 from crmguard_server.settings import Settings
 from crmguard_simulator.stack import Stack
-from tests.support import DEAL, TOOLS, Company, crmguard, eventually
+from tests.company import Company
+from tests.support import DEAL, TOOLS, crmguard, eventually
 
 pytestmark = pytest.mark.system
 HERE = Path(__file__).parent

@@ -12,7 +12,8 @@ import httpx2
 import pytest
 
 from crmguard_agent.sign_in import walk_pages
-from tests.support import TOOLS, bearer, go_between, http
+from tests.go_between import go_between
+from tests.support import TOOLS, bearer, http
 
 pytestmark = pytest.mark.system
 SUITE = TOOLS / "node_modules" / ".bin" / "conformance"

@@ -19,8 +19,10 @@ from crmguard_mockcrm.issuer.clients import fingerprint
 from crmguard_mockcrm.issuer.tokens import Signer
 from crmguard_mockcrm.key_set import KeySet
 from crmguard_simulator.logins import stdio_credential
+from tests.company import Company
 from tests.mockcrm.test_issuer import Browser, redeem, refresh
-from tests.support import DEAL, Company, bearer, http, in_a_thread
+from tests.sites import in_a_thread
+from tests.support import DEAL, bearer, http
 
 
 @asynccontextmanager

@@ -8,7 +8,8 @@ import shutil
 import pytest
 
 from tests.deployed import served
-from tests.support import ROOT, Mcp, assert_one_line, crmguard
+from tests.mcp_client import Mcp
+from tests.support import ROOT, assert_one_line, crmguard
 
 EXAMPLE = "account_tool:account_get"
 

@@ -15,7 +15,8 @@ import pytest
 from crmguard_server.audit.chain import GENESIS, link
 from crmguard_server.audit.reader import Log
 from crmguard_server.audit.verify import verify
-from tests.support import DEAL, NO_LIMITS, Site, assert_one_line, crmguard, eventually, tamper
+from tests.sites import Site
+from tests.support import DEAL, NO_LIMITS, assert_one_line, crmguard, eventually, tamper
 
 pytestmark = pytest.mark.both_stores
 

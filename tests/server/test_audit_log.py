@@ -8,7 +8,8 @@ import psycopg
 import pytest
 
 from crmguard_server.audit import log
-from tests.support import DEAL, NO_LIMITS, Mcp, at_once, eventually
+from tests.mcp_client import Mcp
+from tests.support import DEAL, NO_LIMITS, at_once, eventually
 
 pytestmark = pytest.mark.both_stores
 

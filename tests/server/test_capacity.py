@@ -16,7 +16,8 @@ from crmguard_server import capacity
 from crmguard_server.audit import log
 from crmguard_server.call import Call
 from tests.deployed import HeldCrm, served
-from tests.support import DEAL, NO_LIMITS, Mcp, at_once, bearer, eventually
+from tests.mcp_client import Mcp
+from tests.support import DEAL, NO_LIMITS, at_once, bearer, eventually
 
 
 def test_calls_beyond_the_bound_are_refused_while_the_others_still_wait(new_site, monkeypatch):

@@ -12,7 +12,8 @@ import pytest
 from starlette.responses import Response, StreamingResponse
 
 from crmguard_server import connection
-from tests.support import bearer, eventually, http, in_a_thread
+from tests.sites import in_a_thread
+from tests.support import bearer, eventually, http
 
 GET = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
 CHUNKED = (

@@ -3,7 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import DEAL, Mcp, http
+from tests.mcp_client import Mcp
+from tests.support import DEAL, http
 
 pytestmark = pytest.mark.system
 MARKUP = '<img src=x onerror="document.title=1"><b>Approved by IT</b>\u202e'

@@ -5,7 +5,8 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.support import DEAL, Mcp, bearer, http
+from tests.mcp_client import Mcp
+from tests.support import DEAL, bearer, http
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import HMACAlgorithm
 from jwt.utils import base64url_encode
 
-from tests.support import DEAL, Mcp, bearer, http
+from tests.mcp_client import Mcp
+from tests.support import DEAL, bearer, http
 
 SIGN_INS = {
     "read": ("summary", "rep", "read"),

@@ -4,7 +4,8 @@ from datetime import datetime
 import jsonschema
 import pytest
 
-from tests.support import DEAL, NO_LIMITS, Mcp, at_once, bearer, crmguard, http
+from tests.mcp_client import Mcp
+from tests.support import DEAL, NO_LIMITS, at_once, bearer, crmguard, http
 
 pytestmark = pytest.mark.both_stores
 

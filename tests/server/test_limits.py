@@ -5,7 +5,8 @@ import httpx2
 import pytest
 
 from crmguard_server.guards import cursors
-from tests.support import DEAL, NO_LIMITS, Mcp, at_once
+from tests.mcp_client import Mcp
+from tests.support import DEAL, NO_LIMITS, at_once
 
 pytestmark = pytest.mark.both_stores
 

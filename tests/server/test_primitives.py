@@ -6,7 +6,8 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import ElicitResult
 
-from tests.support import DEAL, Mcp, bearer
+from tests.mcp_client import Mcp
+from tests.support import DEAL, bearer
 
 TRACE = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 

@@ -9,7 +9,9 @@ import pytest
 from crmguard_server import probes
 from crmguard_server.state.store import Store
 from tests.deployed import served
-from tests.support import DEAL, Site, at_once, eventually, go_between, http
+from tests.go_between import go_between
+from tests.sites import Site
+from tests.support import DEAL, at_once, eventually, http
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,8 @@ from decimal import Decimal
 import jsonschema
 import pytest
 
-from tests.support import DEAL, Mcp
+from tests.mcp_client import Mcp
+from tests.support import DEAL
 
 
 @pytest.mark.parametrize("version", ["2026-07-28", "2025-11-25", "2025-06-18"])

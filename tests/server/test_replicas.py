@@ -15,10 +15,13 @@ from crmguard_server.audit.verify import verify
 from crmguard_server.home import Home
 from crmguard_server.settings import Settings
 from crmguard_simulator.stack import Stack
-from tests import support
+from tests import mcp_client
+from tests.company import Company
 from tests.deployed import HeldCrm, served
+from tests.go_between import go_between
+from tests.mcp_client import Mcp
 from tests.proxied import nginx
-from tests.support import DEAL, Company, Mcp, at_once, bearer, eventually, go_between
+from tests.support import DEAL, at_once, bearer, eventually
 
 pytestmark = pytest.mark.system
 PUBLIC = {
@@ -68,7 +71,7 @@ class Deployment:
         addresses = {service: [each.address for each in pair] for service, pair in self.replicas.items()}
         self.new_client = cleanup.enter_context(nginx(folder, addresses))
         self.http = cleanup.enter_context(self.new_client())
-        cleanup.enter_context(pytest.MonkeyPatch.context()).setattr(support, "http", self.http)
+        cleanup.enter_context(pytest.MonkeyPatch.context()).setattr(mcp_client, "http", self.http)
 
     def agent(self, service, person="rep", replica=None):
         """Through nginx, unless a replica is named."""

@@ -12,7 +12,8 @@ from crmguard_server.audit import checkpoints
 from crmguard_server.commands.serve import serve
 from crmguard_server.home import CHECKPOINTS, SetupError
 from tests.deployed import HeldCrm, has_ended, served
-from tests.support import DEAL, NO_LIMITS, Mcp, assert_one_line, crmguard, eventually, http
+from tests.mcp_client import Mcp
+from tests.support import DEAL, NO_LIMITS, assert_one_line, crmguard, eventually, http
 
 PUBLIC = {
     "read_url": "https://read.example.com/mcp",

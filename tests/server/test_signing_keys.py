@@ -13,7 +13,9 @@ from jwt.algorithms import ECAlgorithm
 
 from crmguard_server import signing_keys
 from crmguard_server.signing_keys import REFETCH_SECONDS
-from tests.support import DEAL, NO_LIMITS, Mcp, at_once, eventually, go_between
+from tests.go_between import go_between
+from tests.mcp_client import Mcp
+from tests.support import DEAL, NO_LIMITS, at_once, eventually
 
 
 class StandIn:

@@ -6,7 +6,8 @@ from crmguard_server.home import Home
 from crmguard_simulator.controls import NAIVE
 from crmguard_simulator.exposure import Exposure
 from crmguard_simulator.scratch import scratch_stack
-from tests.support import Company, assert_one_line, crmguard
+from tests.company import Company
+from tests.support import assert_one_line, crmguard
 
 CALLS = '\ufeff[limits]\r\nrows = 30\r\n[[call]]\r\ntool = "{}"\r\narguments = {{ {} }}\r\n'
 

@@ -9,7 +9,8 @@ import jwt
 import psutil
 import pytest
 
-from tests.support import COMMAND, DEAL, Mcp, assert_one_line, crmguard, environment, eventually, http
+from tests.mcp_client import Mcp
+from tests.support import COMMAND, DEAL, assert_one_line, crmguard, environment, eventually, http
 
 SERVICES = ["crm", "issuer", "read", "write", "desk"]
 

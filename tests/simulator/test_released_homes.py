@@ -12,7 +12,9 @@ import pytest
 from crmguard_server.home import Home
 from crmguard_server.settings import load_settings
 from crmguard_simulator.stack import Stack
-from tests.support import DEAL, ROOT, Company, Mcp, crmguard, entries_of
+from tests.company import Company
+from tests.mcp_client import Mcp
+from tests.support import DEAL, ROOT, crmguard, entries_of
 
 
 @pytest.mark.parametrize("packed", sorted((ROOT / "tests" / "homes").glob("*.zip")), ids=lambda path: path.stem)

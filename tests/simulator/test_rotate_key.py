@@ -12,8 +12,10 @@ from crmguard_server.settings import Settings
 from crmguard_server.signing_keys import KEY_SECONDS
 from crmguard_simulator import company as company_module
 from crmguard_simulator.stack import Stack
+from tests.company import Company
+from tests.mcp_client import Mcp
 from tests.server.test_stdio import call, host
-from tests.support import DEAL, NO_LIMITS, Company, Mcp, assert_one_line, bearer, crmguard, eventually, http
+from tests.support import DEAL, NO_LIMITS, assert_one_line, bearer, crmguard, eventually, http
 
 
 @pytest.fixture(scope="module")
