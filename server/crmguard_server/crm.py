@@ -180,7 +180,7 @@ async def _send(
 
 
 def _record(fields: Any) -> Record:
-    if isinstance(fields, dict):  # not `match`, which takes three times as long for each row
+    if isinstance(fields, dict):  # not `match`, which takes five times as long for each row
         record_type, record_id, version = fields.get("object"), fields.get("id"), fields.get("version")
         if isinstance(record_type, str) and isinstance(record_id, (int, str)) and isinstance(version, int):
             return Record(record_type, record_id, version, fields)

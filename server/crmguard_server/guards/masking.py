@@ -14,6 +14,7 @@ MARKS = re.compile(r"\*\*\*(?:\d{4}|@)|\btax:[a-s]{12}\b|… \[cut: ")
 """What masking leaves in text."""
 
 _WHOLE_MARK = re.compile(r"\*\*\*\d{0,4}|tax:[a-s]{12}|… \[cut: [\d,]+ characters in all\]")
+"""Wider than `MARKS`, which must not refuse a write for three stars alone."""
 _DIGIT = re.compile(r"\d")
 
 
