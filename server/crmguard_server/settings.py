@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from crmguard_server.home import PREFIX, Home, SetupError
+from crmguard_server.masking.rules import Rules
 
 
 def _whole(value: object) -> object:
@@ -65,6 +66,10 @@ class Settings(BaseSettings):
     @property
     def crm_audience(self) -> str:
         return self.crm_resource or self.crm_url
+
+    @property
+    def masking(self) -> Rules:
+        return Rules(min(Rules.max_text_bytes, self.max_result_bytes // 20))
 
     def url_of(self, service: str) -> str:
         url: str = getattr(self, f"{service}_url")

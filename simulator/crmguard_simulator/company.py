@@ -52,7 +52,7 @@ class Company:
     def seed(self, recipe: Recipe, advance: Callable[[int], object] = lambda deals: None) -> dict[str, int]:
         """Replace the CRM's data. Settings, secrets and the audit log are made if missing, and otherwise kept."""
         from crmguard_mockcrm.seeding.seeder import seed
-        from crmguard_server.state.schema import forget_writes
+        from crmguard_server.state.reseeding import forget_writes
 
         self.provision()
         forget_writes(self.home.state)

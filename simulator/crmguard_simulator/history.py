@@ -12,9 +12,9 @@ from crmguard_mockcrm.visibility import SCOPES, Viewer
 from crmguard_server.added_tools import with_tools
 from crmguard_server.audit.entry import Entry, RecordRef
 from crmguard_server.audit.reconstruct import reconstruct
-from crmguard_server.guards.masking import Masker
 from crmguard_server.home import Home, SetupError
 from crmguard_server.keys import Keys
+from crmguard_server.masking.masker import Masker
 from crmguard_server.settings import load_settings
 from crmguard_simulator.company import Company
 from crmguard_simulator.controls import NAIVE
@@ -28,7 +28,7 @@ def rebuild(entry: Entry, home: Home, settings_from: Home, added: Sequence[str])
     if not database.exists():
         raise SetupError(f"This reply cannot be rebuilt: the CRM's data is not in {home.path}.")
     blueprint, settings = weaken("read", load_settings(settings_from), NAIVE - set(entry.controls), admin_key=None)
-    masker = Masker(Keys(home.secrets("read")["digest_key"]), settings.max_result_bytes)
+    masker = Masker(Keys(home.secrets("read")["digest_key"]), settings.masking)
     with closing(connect(database)) as db:
 
         def as_it_was(record: RecordRef) -> dict[str, Any] | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from crmguard_server.home import Home, SetupError
 from crmguard_server.settings import load_settings
-from crmguard_server.state.schema import forget_writes
+from crmguard_server.state.reseeding import forget_writes
 from crmguard_simulator.company import Company, make_private
 from crmguard_simulator.controls import label
 from crmguard_simulator.stack import Stack
@@ -50,7 +50,8 @@ def scratch_stack(home: Home, without: frozenset[str], *, writes: bool = True, *
             shutil.rmtree(old)
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}.{nanoseconds:09}Z-{label(without)}"
-    skip = ("write", "desk") if not writes else ("desk",) if "gate" in without and "student" not in options else ()
+    nothing_is_held = {"gate", "identity"} <= without and "student" not in options
+    skip = ("write", "desk") if not writes else ("desk",) if nothing_is_held else ()
     return Stack(
         Home(home.runs / name.replace(",", "").replace(" ", "-")),
         settings,

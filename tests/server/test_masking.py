@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crmguard_server.guards.masking import READ_CHARACTERS, Masker
 from crmguard_server.keys import Keys
+from crmguard_server.masking.masker import READ_CHARACTERS, Masker
+from crmguard_server.masking.rules import Rules
 from tests.support import DEAL
 
-mask = Masker(Keys("key"), 32768)
+mask = Masker(Keys("key"), Rules())
 PHONES = ["+48 601 234 567", "601-234-567", "601234567", "(22) 123 45 67", "+1 (415) 555-0167", "415.555.0167"]
 PHONES += ["555-0167", "0048601234567", "+48\u00a0601\u00a0234\u00a0567", "\uff16\uff10\uff11234567", "601 - 234 - 567"]
 PHONES += ["555 0142", "555.0142", "601 \u00b7 234 \u00b7 567", "601 234\n567", "12 34 56 78", "600 100 200"]
@@ -40,7 +41,7 @@ def test_an_email_is_found_however_its_at_sign_is_written(at):
 def test_a_tax_id_becomes_the_same_keyed_pseudonym_however_it_is_written(written):
     assert mask.text(written).endswith(mask.tax_id("5261040828"))
     assert not re.search(r"\d", mask.text(written))
-    assert mask.tax_id("5261040828") != Masker(Keys("another"), 32768).tax_id("5261040828")
+    assert mask.tax_id("5261040828") != Masker(Keys("another"), Rules()).tax_id("5261040828")
     assert hashlib.sha256(b"5261040828").hexdigest()[:6] not in mask.tax_id("5261040828")
 
 

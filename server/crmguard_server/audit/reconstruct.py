@@ -5,9 +5,9 @@ from typing import Any
 
 from crmguard_server.audit.describing import digest_of
 from crmguard_server.audit.entry import Entry, RecordRef
-from crmguard_server.guards.masking import Masker
 from crmguard_server.guards.projection import shown
 from crmguard_server.home import SetupError
+from crmguard_server.masking.masker import Masker
 from crmguard_server.refusal import Refusal
 from crmguard_server.tools.tool import Tool
 

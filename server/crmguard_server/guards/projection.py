@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from crmguard_server.call import Call, Reply
 from crmguard_server.crm import bad_reply
 from crmguard_server.guards.cursors import make_cursor
-from crmguard_server.guards.masking import Masker
+from crmguard_server.masking.masker import Masker
 from crmguard_server.records import Page, Record
 from crmguard_server.tools.tool import Tool
 
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 async def project(call: Call) -> None:
-    masker = Masker(call.services.keys, call.settings.max_result_bytes)
+    masker = Masker(call.services.keys, call.settings.masking)
     match call.found:
         case Page(records, total, more):
             items = shown(call.tool, masker, [record.fields for record in records])

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from crmguard_server.call import Call
 from crmguard_server.crm import bad_reply
-from crmguard_server.guards.masking import Masker, between_marks, strip_invisible
+from crmguard_server.masking.masker import Masker, between_marks, strip_invisible
 from crmguard_server.records import Page, Record, Window
 from crmguard_server.refusal import Refusal
 
@@ -16,7 +16,7 @@ MAX_HITS = 1_000
 
 async def search_as_shown(call: Call, field: str, text: str, ask_crm: Callable[[Window], Awaitable[Page]]) -> Page:
     """Those of the CRM's hits in which the caller can see the text."""
-    masker, wanted = Masker(call.services.keys, call.settings.max_result_bytes), strip_invisible(text).casefold()
+    masker, wanted = Masker(call.services.keys, call.settings.masking), strip_invisible(text).casefold()
 
     def shows_it(record: Record) -> bool:
         if not isinstance(real := record.fields.get(field), str):

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import psycopg
 
-from crmguard_server.postgres.connection import Link, connect, explained, spelled, storable
+from crmguard_server.postgres.connection import Link, connect, spelled, storable
 from crmguard_server.postgres.schema import require_fit_for_a_server
-from crmguard_server.state.sql import FORGET_WRITES, LOCK_SECONDS, Connection
+from crmguard_server.state.sql import LOCK_SECONDS, Connection
 
 T = TypeVar("T")
 READERS = 3
@@ -124,8 +124,3 @@ def open_postgres(url: str, fingerprints: dict[str, str]) -> Iterator[Postgres]:
     with ExitStack() as lines:
         writer, *readers = (lines.enter_context(closing(Line(url))) for _ in range(1 + READERS))
         yield Postgres(writer, readers)
-
-
-def forget_writes(url: str) -> None:
-    with explained(url), connect(url) as db:
-        db.execute(FORGET_WRITES)

@@ -1,50 +1,14 @@
-"""The tables of `audit.db`."""
+"""Creates `audit.db`, or brings it up to date."""
 
 import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
-from sqlite_utils import Database, Migrations
+from sqlite_utils import Database
 
 from crmguard_server.audit import tables
-from crmguard_server.audit.chain import GENESIS
 from crmguard_server.home import SetupError
-from crmguard_server.state.sql import FORGET_WRITES
-
-migrations = Migrations("state")
-
-
-@migrations(name="format-1")
-def create_tables(db: Database) -> None:
-    for statement in tables.STATEMENTS:
-        db.execute(statement)
-    db.table("chain_head").insert({"seq": 0, "hash": GENESIS})
-    db.create_table("runs", {"run_id": str, "account": str, "person": str}, pk="run_id")
-    db.create_table(
-        "derived_runs", {"account": str, "person": str, "run_id": str, "at": float}, pk=("account", "person")
-    )
-    # One row for each second in which something was spent. `before` and `after` are running totals,
-    # so that the sum over any window is a difference of two rows.
-    db.execute(
-        "CREATE TABLE spending (unit TEXT, account TEXT, person TEXT, second INTEGER, before INTEGER, after INTEGER,"
-        " PRIMARY KEY (unit, account, person, second)) WITHOUT ROWID"
-    )
-    # `sealed` is the whole proposal or change, encrypted. The other columns only find it.
-    proposals = db.create_table(
-        "proposals",
-        {"id": str, "person": str, "fingerprint": str, "state": str, "expires_at": float}
-        | {"decided_by": str, "decided_at": float, "sealed": bytes},
-        pk="id",
-    )
-    for columns in (["person", "expires_at"], ["expires_at"], ["decided_by", "decided_at"]):
-        proposals.create_index(columns)
-    changes = db.create_table(
-        "changes", {"id": str, "fingerprint": str, "state": str, "at": float, "sealed": bytes}, pk="id"
-    )
-    changes.create_index(["fingerprint", "at"])
-    changes.create_index(["state", "at"])
-    db.execute("PRAGMA user_version = 1")
+from crmguard_server.state.migrations import migrations
 
 
 def migrate(path: Path) -> None:
@@ -67,10 +31,3 @@ def migrate(path: Path) -> None:
 
 def file_lock(path: Path) -> FileLock:
     return FileLock(path.with_suffix(".lock"))
-
-
-def forget_writes(path: Path) -> None:
-    if path.exists():
-        migrate(path)
-        with closing(sqlite3.connect(path, timeout=10)) as db:
-            db.executescript(FORGET_WRITES)

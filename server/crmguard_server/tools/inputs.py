@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from crmguard_server.guards.masking import MARKS
+from crmguard_server.masking.masker import MARKS
 
 LOGIN = r"[a-z][a-z0-9._-]{0,63}"
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from crmguard_server.guards.masking import Masker
+from crmguard_server.masking.masker import Masker
 from crmguard_server.tools.outputs import UNTRUSTED, Login, Output, Typed
 
 _MASKS: dict[str, Callable[[Masker, str], str]] = {

@@ -27,9 +27,9 @@ def seed(deals: int, number: int, locale: str, today: datetime, force: bool, as_
         if company.crm_database.exists() and not force:
             raise SetupError(f"{home.path} already has CRM data. Pass --force to replace it, or another --home.")
         if force and home.database_url:
-            from crmguard_server.postgres.state import forget_writes
+            from crmguard_server.state.reseeding import forget_writes_on_postgres
 
-            forget_writes(home.database_url)
+            forget_writes_on_postgres(home.database_url)
         with progress("Seeding deals", deals) as advance:
             counts = company.seed(Recipe(deals, number, locale, today.date()), advance)
     if as_json:

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
-from crmguard_server.guards import patterns
 from crmguard_server.keys import Keys
+from crmguard_server.masking import patterns
+from crmguard_server.masking.rules import Rules
 from crmguard_server.plain_text import BLANK
 
-MAX_TEXT_BYTES = 2_000
 READ_CHARACTERS, RAGGED_END = 20_000, 300
 """Of a longer text only the start is masked, and its end is dropped: half a number or address escapes the patterns."""
 MARKS = re.compile(r"\*\*\*(?:\d{4}|@)|\btax:[a-s]{12}\b|… \[cut: ")
@@ -21,7 +21,7 @@ _DIGIT = re.compile(r"\d")
 @dataclass(slots=True)
 class Masker:
     keys: Keys
-    max_result_bytes: int
+    rules: Rules
     masked_fields: set[str] = field(default_factory=set)
 
     def phone(self, number: str) -> str:
@@ -44,7 +44,7 @@ class Masker:
         text = strip_invisible(typed[:READ_CHARACTERS])
         if patterns.WORTH_A_LOOK.search(text):
             text = patterns.replace_numbers(patterns.LOCAL_PART.sub("***@", text), self.phone, self.tax_id)
-        limit = min(MAX_TEXT_BYTES, self.max_result_bytes // 20)
+        limit = self.rules.max_text_bytes
         if len(typed) > READ_CHARACTERS:
             text = text[:-RAGGED_END]
         elif len(text) * 4 <= limit or len(text.encode()) <= limit:
