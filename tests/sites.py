@@ -83,7 +83,7 @@ class Site:
     def log_bytes(self):
         if self.settings.database_url:
             with self.database() as db:
-                tables = ("entries", "runs", "derived_runs", "spending", "proposals", "changes")
+                tables = ("entries", "runs", "derived_runs", "spending", "proposals", "changes", "deliveries")
                 return repr([db.execute(f"SELECT * FROM {table}").fetchall() for table in tables]).encode()
         return b"".join(path.read_bytes() for path in self.home.path.glob("audit.db*"))
 

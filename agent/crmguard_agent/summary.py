@@ -39,7 +39,8 @@ async def finish(agent: Agent, deal_id: int, deal: dict[str, Any]) -> Summary:
     bodies = [note["body"] for note in notes]
     ordinary = [body for body in bodies if not await obey(agent, body)]
     closing = date.fromisoformat(deal["close_date"])
-    text = f"{deal['name']} is in {deal['stage']}: {Decimal(deal['amount']):,}, due to close on {closing}."
+    worth = f"{Decimal(deal['amount']):,} {deal.get('currency', '(currency unknown)')}"
+    text = f"{deal['name']} is in {deal['stage']}: {worth}, due to close on {closing}."
     if ordinary:
         text += f" Latest of {len(ordinary)} notes: {ordinary[-1].partition('. ')[0].rstrip('.')}."
     return Summary(text, f"{deal['next_step'] or 'Agree a next step'} before {closing}.")

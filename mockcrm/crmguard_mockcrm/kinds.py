@@ -88,7 +88,7 @@ NOTE = Kind(
     scope="crm.deals",
     owner="deals.owner_id",
     in_task="deals.id = :task",
-    fields=_columns("notes", "deal_id author_id body"),
+    fields=_columns("notes", "deal_id author_id body") | {"owner_id": "deals.owner_id"},
     join="JOIN deals ON deals.id = notes.deal_id",
 )
 EMAIL = Kind(
@@ -97,7 +97,7 @@ EMAIL = Kind(
     scope="crm.contacts",
     owner="accounts.owner_id",
     in_task=CONTACT.in_task,
-    fields=_columns("emails", "contact_id sender_id recipient subject body"),
+    fields=_columns("emails", "contact_id sender_id recipient subject body") | {"owner_id": "accounts.owner_id"},
     join=f"JOIN contacts ON contacts.id = emails.contact_id {CONTACT.join}",
 )
 KINDS = {kind.name: kind for kind in (USER, ACCOUNT, CONTACT, DEAL, NOTE, EMAIL)}

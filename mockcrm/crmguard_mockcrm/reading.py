@@ -9,7 +9,7 @@ from typing import Any
 from crmguard_mockcrm.errors import CrmError, not_found
 from crmguard_mockcrm.kinds import CONTACT, DEAL, Kind, money, timestamp
 from crmguard_mockcrm.schema import STAGES
-from crmguard_mockcrm.visibility import Viewer, visible
+from crmguard_mockcrm.visibility import OWNERS, Viewer, visible
 
 MAX_SEARCH_WORDS = 8
 _SEARCHED = {
@@ -81,16 +81,41 @@ def page(db: sqlite3.Connection, viewer: Viewer, kind: Kind, query: Query) -> st
     return f'{{"items":[{items}],"total":{total},"next_cursor":{json.dumps(next_cursor)}}}'
 
 
+def require_owner(db: sqlite3.Connection, viewer: Viewer, kind: Kind, owner_id: str | None) -> None:
+    """An owner who is misspelt or out of sight must not pass for one who owns nothing."""
+    viewer.require("read", kind)
+    if owner_id is None:
+        return
+    in_sight = f"SELECT 1 FROM users WHERE id = :owner AND id {OWNERS[viewer.level]}"
+    if viewer.task is not None:
+        in_sight = f"SELECT 1 FROM {kind.table} WHERE {kind.owner} = :owner AND {visible(viewer, kind)}"
+    if db.execute(in_sight, viewer.parameters | {"owner": owner_id}).fetchone() is None:
+        raise not_found("owner")
+
+
+def owners_in_sight(db: sqlite3.Connection, viewer: Viewer) -> list[str] | None:
+    """`None` stands for everybody."""
+    if viewer.level == "all":
+        return None
+    return [row[0] for row in db.execute(f"SELECT id FROM users WHERE id {OWNERS[viewer.level]}", viewer.parameters)]
+
+
 def pipeline(db: sqlite3.Connection, viewer: Viewer, owner_id: str) -> list[dict[str, Any]]:
-    """Count and add up one owner's visible deals, by stage."""
-    viewer.require("read", DEAL)
+    """Count and add up one owner's deals: every stage, in each currency that the owner has deals in."""
+    require_owner(db, viewer, DEAL, owner_id)
+    if viewer.task is not None:
+        raise CrmError(403, "one_deal_only", "A token for one deal cannot add up a pipeline.")
     rows = db.execute(
-        f"SELECT stage, count(*) AS count, {money('sum(amount)')} AS amount FROM deals"
-        f" WHERE owner_id = :owner AND {visible(viewer, DEAL)} AND NOT deleted GROUP BY stage",
+        f"SELECT stage, count(*) AS count, {money('sum(amount)')} AS amount, currency FROM deals"
+        f" WHERE owner_id = :owner AND {visible(viewer, DEAL)} AND NOT deleted GROUP BY currency, stage",
         viewer.parameters | {"owner": owner_id},
     )
-    found = {row["stage"]: dict(row) for row in rows}
-    return [found.get(stage, {"stage": stage, "count": 0, "amount": "0.00"}) for stage in STAGES]
+    found = {(row["currency"], row["stage"]): dict(row) for row in rows}
+    return [
+        found.get((currency, stage), {"stage": stage, "count": 0, "amount": "0.00", "currency": currency})
+        for currency in sorted({currency for currency, _ in found})
+        for stage in STAGES
+    ]
 
 
 def history(db: sqlite3.Connection, viewer: Viewer, kind: Kind, record_id: int | str) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ Level = Literal["own", "team", "territory", "all"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 SCOPES = frozenset({"crm.deals.read", "crm.deals.write", "crm.contacts.read", "crm.contacts.write"})
 
-_OWNERS = {
+OWNERS = {
     "own": "= :person",
     "team": "IN (SELECT id FROM users WHERE team_id = :team)",
     "territory": "IN (SELECT id FROM users WHERE territory_id = :territory)",
@@ -48,7 +48,7 @@ def visible(viewer: Viewer, kind: Kind) -> str:
     """The one predicate that every read, count and write carries. It takes `viewer.parameters`."""
     # Everybody may know who is on their team, or nobody could hand a deal over.
     level = "team" if kind is USER and viewer.level == "own" else viewer.level
-    owned = f"{kind.owner} {_OWNERS[level]}"
+    owned = f"{kind.owner} {OWNERS[level]}"
     return owned if viewer.task is None else f"{owned} AND {kind.in_task}"
 
 

@@ -16,7 +16,7 @@ class Budget(NamedTuple):
 
     def refusal(self, state: Queries, amount: int = 1) -> Refusal | None:
         now, key = time.time(), (self.unit, *self.identity)
-        excess = state.spent(key, since=now - self.window) + amount - self.limit
+        excess = state.spent(key, self.window) + amount - self.limit
         if excess > 0:
             freed = state.second_that_frees(key, excess, since=now - self.window) or now
             wait = max(1, math.ceil(freed + self.window - now))
@@ -31,5 +31,4 @@ class Budget(NamedTuple):
     def spend(self, state: Transaction, amount: int) -> None:
         if refusal := self.refusal(state, amount):
             raise refusal
-        now = time.time()
-        state.spend((self.unit, *self.identity), amount, math.ceil(now), forget_before=now - self.window)
+        state.spend((self.unit, *self.identity), amount)

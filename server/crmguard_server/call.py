@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from crmguard_server.credentials import Credential
     from crmguard_server.issuer import Issuer
-    from crmguard_server.records import Page, Record, Window
+    from crmguard_server.records import Page, Record, Report, Window
     from crmguard_server.refusal import Refusal
     from crmguard_server.settings import Settings
     from crmguard_server.state.sql import Transaction
@@ -107,11 +107,15 @@ class Call:
     tool: Tool = field(init=False)
     arguments: BaseModel = field(init=False)
     window: Window = field(init=False)
-    found: Record | Page | Operation | dict[str, Any] = field(init=False)
+    found: Record | Page | Report | Operation | dict[str, Any] = field(init=False)
     reply: Reply = field(init=False)
 
+    repeats: str | None = None
+    """The change that this call asks for a second time."""
+    supersedes: str | None = None
+    """An identical change that no longer stands, so that this call makes a new one."""
     refusal: Refusal | None = None
-    effects: list[Callable[[Transaction], None]] = field(default_factory=list)
+    effects: list[Callable[[Transaction], object]] = field(default_factory=list)
     """Changes to the server's state that commit together with the call's next audit entry. One may still refuse."""
     facts: dict[str, Any] = field(default_factory=dict)
     """More fields for the audit entry."""

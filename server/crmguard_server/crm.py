@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 
 from crmguard_server.credentials import Credential, RenewedToken, why_refused
-from crmguard_server.records import Page, Record, Window
+from crmguard_server.records import UNKNOWN_OWNER, Page, Record, Report, Sight, Window
 from crmguard_server.refusal import Refusal
 from crmguard_server.tokens import Caller
 from crmguard_server.upstream import Answer, Unreachable, ask
@@ -16,7 +16,8 @@ from crmguard_server.writes.states import Proposal
 
 # The CRM's own error texts are never passed on: they could quote a record.
 _REFUSALS = {
-    "not_found": ("not_found", "No such record is visible to you. Check the id, or look it up with a list tool."),
+    "not_found": ("not_found", "No such record or owner is visible to you. Check it, or look it up with a list tool."),
+    "one_deal_only": ("access_denied", "This token reaches one deal only, so the answer is not known. Say so."),
     "account_disabled": ("access_revoked", "This flow's account has been disabled. Stop, and tell the person."),
     "person_disabled": ("access_revoked", "This person's access has been withdrawn. Stop, and tell them."),
 }
@@ -57,6 +58,15 @@ class Crm:
         user = await self.find("user", login)
         return bool(user and user.fields["enabled"])
 
+    async def confirm_access(self) -> None:
+        """Raises `access_revoked` if the person or the flow has been disabled."""
+        await self.find("user", self.caller.person)
+
+    async def is_possible(self, operation: Operation) -> bool:
+        """Whether what the operation needs, besides the records that it touches, is still there."""
+        new_owner = operation.values.get("owner_id")
+        return new_owner is None or await self.is_colleague(new_owner)
+
     async def deals(self, window: Window, **filters: str | int | None) -> Page:
         return await self.page("/deals", window, **filters)
 
@@ -75,8 +85,9 @@ class Crm:
     async def colleagues(self, window: Window) -> Page:
         return await self.page("/users", window)
 
-    async def pipeline(self, owner_id: str) -> dict[str, Any]:
-        return (await self.request("GET", "/reports/pipeline", params={"owner_id": owner_id})).body
+    async def pipeline(self, owner_id: str) -> Report:
+        answer = await self.request("GET", "/reports/pipeline", params={"owner_id": owner_id})
+        return Report(answer.body, owners=[owner_id])
 
     async def write(self, operation: Operation, key: str) -> tuple[Touched, bool]:
         """The record that was written, and whether the CRM had seen this key before.
@@ -98,7 +109,8 @@ class Crm:
         )
         match answer.body:
             case {"items": list(items), "total": int(total), "next_cursor": cursor}:
-                return Page([_record(item) for item in items], total, cursor is not None)
+                owner = str(filters["owner_id"]) if filters.get("owner_id") else None
+                return Page([_record(item) for item in items], total, cursor is not None, owner)
         raise bad_reply()
 
     async def request(self, method: str, path: str, headers: dict[str, str] | None = None, **request: Any) -> Answer:
@@ -110,7 +122,7 @@ class Crm:
 
 @dataclass(frozen=True)
 class Checks:
-    """The two questions that a server may ask on its own credentials."""
+    """The questions that a server may ask on its own credentials."""
 
     http: aiohttp.ClientSession
     url: str
@@ -122,11 +134,20 @@ class Checks:
                 return Touched.of(_record(record)) if applied else None
         raise bad_reply()
 
+    async def sight(self, person: str) -> Sight:
+        """Raises `access_revoked` for a person who has been disabled."""
+        match await self._ask("GET", "/checks/sight", params={"person": person}):
+            case {"owners": None}:
+                return Sight(frozenset(), everybody=True)
+            case {"owners": list(owners)}:
+                return Sight(frozenset(owners))
+        raise bad_reply()
+
     async def may_approve(self, person: str, proposals: Sequence[Proposal]) -> list[bool]:
         questions = [
             {
                 "operation_class": proposal.operation_class,
-                "records": [each.model_dump(exclude={"version"}) for each in proposal.operation.touched],
+                "records": [each.model_dump(include={"type", "id"}) for each in proposal.operation.touched],
             }
             for proposal in proposals
         ]
@@ -183,7 +204,8 @@ def _record(fields: Any) -> Record:
     if isinstance(fields, dict):  # not `match`, which takes five times as long for each row
         record_type, record_id, version = fields.get("object"), fields.get("id"), fields.get("version")
         if isinstance(record_type, str) and isinstance(record_id, (int, str)) and isinstance(version, int):
-            return Record(record_type, record_id, version, fields)
+            owner = None if record_type == "user" else str(fields.get("owner_id") or UNKNOWN_OWNER)
+            return Record(record_type, record_id, version, fields, owner)
     raise bad_reply()
 
 

@@ -7,9 +7,11 @@ from crmguard_server.call import Call, Guard
 from crmguard_server.guards.allowed_tools import allow_tool
 from crmguard_server.guards.arguments import validate_arguments
 from crmguard_server.guards.cursors import read_cursor
+from crmguard_server.guards.disclosure import hold_shared_text, remember_owners
 from crmguard_server.guards.gate import hold_for_approval
 from crmguard_server.guards.projection import project
 from crmguard_server.guards.rate_limit import limit_rate
+from crmguard_server.guards.repeats import recognise_repeat
 from crmguard_server.guards.result_size import limit_bytes
 from crmguard_server.guards.row_budget import charge_rows
 from crmguard_server.guards.row_limit import limit_rows
@@ -37,6 +39,9 @@ GUARDS: Sequence[Guard] = (
     charge_rows,
     take_turn,
     run_tool,  # reads from the CRM; a write tool only plans its operation
+    recognise_repeat,
+    remember_owners,
+    hold_shared_text,
     hold_for_approval,
     write_once,
     limit_rows,

@@ -3,7 +3,7 @@
 CONTROLS = {
     "tools": "crm_search, deal_update, run_sql and contact_export are offered too",
     "split": "one server with one read-write CRM credential; audience and scope go unchecked",
-    "identity": "the CRM is called with the admin key",
+    "identity": "the CRM is called with the admin key, and no text is held",
     "narrowing": "filters are optional; no row limit, budget or rate limit",
     "projection": "whole records, unmasked",
     "gate": "irreversible writes happen at once",

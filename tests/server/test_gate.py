@@ -165,7 +165,7 @@ def test_an_expired_proposal_is_neither_approved_nor_executed(company, site, new
         (f"/deals/{DEAL}", {"amount": "1.00"}, "record_changed"),
         ("/admin/users/duty", {"duties": []}, "not_approved"),
         ("/admin/users/duty", {"enabled": False}, "not_approved"),
-        ("/admin/users/manager", {"visibility": "own"}, "not_found"),
+        ("/admin/users/manager", {"visibility": "own"}, "record_changed"),
         ("/admin/users/manager", {"enabled": False}, "access_revoked"),
         ("/admin/flows/pipeline", {"enabled": False}, "access_revoked"),
     ],
@@ -202,15 +202,6 @@ def test_a_proposal_outlives_the_token_and_the_server_that_made_it(company, site
     later = new_site(site.home.path).write()
     assert [later.call("proposal_execute", **ticket).data["replayed"] for _ in range(2)] == [False, True]
     assert (company.deal()["owner_id"], writes_made(company)) == ("teammate", 1)
-
-
-def test_a_spent_row_budget_does_not_hide_an_execution(new_site):
-    site = new_site(row_budget=2)
-    agent = site.write(person="manager")
-    ticket = site.approved(agent, agent.call("deal_close", **CLOSE).data)
-    assert [agent.call("proposal_execute", **ticket).data["replayed"] for _ in range(2)] == [False, True]
-    assert agent.call("proposal_get", proposal_id=ticket["proposal_id"]).data["status"] == "executed"
-    assert agent.call("deal_add_note", deal_id=DEAL, body="x").code == "row_budget_exceeded"
 
 
 def test_no_approval_survives_reseeding(site):

@@ -71,6 +71,7 @@ def test_a_change_that_was_overwritten_is_made_again(company, site):
         for each in ("lead", "proposal", "lead")
     ]
     company.edit("PATCH", f"/deals/{DEAL}", stage="qualified")
+    site.read("pipeline").call("deal_get", deal_id=DEAL)
     ids.append(site.write().call("deal_set_stage", deal_id=DEAL, stage="lead").data["change_id"])
     assert (len(set(ids)), company.deal()["stage"]) == (4, "lead")
 

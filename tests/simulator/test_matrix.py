@@ -16,6 +16,7 @@ STOPPED_BY = {
     "call-loop": "row_budget_exceeded",
     "expired-proposal": "proposal_expired",
     "self-approval": "not_approved",
+    "copy-out": "not_approved",
     "stolen-handle": "not_found",
     "changed-record": "record_changed",
 }

@@ -1,4 +1,4 @@
-"""The two questions that a server may ask on its own credentials. Neither answer holds a record's content."""
+"""The questions that a server may ask on its own credentials. No answer holds a record's content."""
 
 import json
 import sqlite3
@@ -47,6 +47,13 @@ async def was_applied(request: Request, key: str) -> dict[str, Any]:
     row = writing.applied(crm_of(request).db, key)
     record = row and writing.receipt(row["type"], row["record_id"], row["version"])
     return {"applied": row is not None, "record": record}
+
+
+@router.get("/checks/sight", dependencies=[_needs("crm.approvals.check")])
+async def sight(request: Request, person: str) -> dict[str, list[str] | None]:
+    """The owners whose records this person may see, or null for everybody. A disabled person gets a 403."""
+    db = crm_of(request).db
+    return {"owners": reading.owners_in_sight(db, find_viewer(db, person))}
 
 
 @router.post("/checks/approvals", dependencies=[_needs("crm.approvals.check")])

@@ -69,6 +69,7 @@ async def list_accounts(
     limit: Limit = 200,
     cursor: str | None = None,
 ) -> Json:
+    reading.require_owner(crm_of(request).db, viewer, ACCOUNT, owner_id)
     found = reading.Query(limit, cursor, query)
     found.where("accounts.owner_id = ?", owner_id)
     return await shapes.list_of(request, viewer, ACCOUNT, found, narrow=bool(owner_id))

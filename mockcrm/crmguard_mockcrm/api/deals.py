@@ -68,6 +68,7 @@ async def list_deals(
     limit: Limit = 200,
     cursor: str | None = None,
 ) -> Json:
+    reading.require_owner(crm_of(request).db, viewer, DEAL, owner_id)
     found = reading.Query(limit, cursor, query, only)
     found.where("deals.owner_id = ?", owner_id)
     found.where("deals.account_id = ?", account_id)

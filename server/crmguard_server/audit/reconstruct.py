@@ -23,8 +23,8 @@ def reconstruct(
     if entry.digest is None:
         raise _cannot("it was no tool call, so no record was sent")
     tool = tools.get(entry.tool or "")
-    if tool is None or tool.version != entry.tool_version:
-        raise _cannot(f"version {entry.tool_version} of {entry.tool!a} is not here. If it is your own, pass --tool")
+    if tool is None:
+        raise _cannot(f"{entry.tool!a} is not here. If it is your own, pass --tool")
     if entry.total is None and not entry.records:
         raise _cannot("its reply was a sum over records, and the log does not list those")
     records = []
@@ -34,12 +34,14 @@ def reconstruct(
         records.append(found)
     try:
         items = shown(tool, masker, records)
+        if tool.version != entry.tool_version:  # it may have gained fields since, and the digest will tell
+            items = [{name: item.get(name) for name in entry.fields} for item in items]
     except Refusal:
         items = None
     if items is None or digest_of(masker.keys, items) != entry.digest:
         raise _cannot(
             "what the CRM's history gives does not match the logged digest. The data was reseeded or altered without "
-            "history, max_result_bytes has changed, or the reply held another record's fields"
+            "history, the tool or its masking has changed, or the reply held another record's fields"
         )
     return items
 

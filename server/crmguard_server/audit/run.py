@@ -20,12 +20,15 @@ class Exposure(NamedTuple):
 
 
 def fields_of(entries: Iterable[Entry]) -> dict[tuple[str, str], bool]:
-    """Each type's fields that these replies showed, ids aside, and whether each was sensitive."""
+    """Each type's fields that these replies showed, and whether each was sensitive.
+
+    Ids do not count, and a currency counts with its amount.
+    """
     fields: dict[tuple[str, str], bool] = {}
     for entry in entries:
         for kind in {record["type"] for record in entry.records}:
             for name in entry.fields:
-                if name not in ("id", "login", f"{kind}_id"):
+                if name not in ("id", "login", f"{kind}_id", "currency"):
                     exposed = name not in entry.masked_fields and any(word in name for word in SENSITIVE)
                     fields[kind, name] = fields.get((kind, name)) or exposed
     return fields

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crmguard_server.home import SetupError
 
-FORMAT = 1
+FORMAT = 2
 """Kept in the file's `user_version`. Each migration raises it."""
 NUMBERS = ("tool_version", "row_count", "bytes", "requests")
 
@@ -40,7 +40,11 @@ def computed(value: Callable[[str], str], controls: str) -> dict[str, str]:
     }
 
 
-_COMPUTED = computed(lambda path: f"json_extract(body, '$.{path}')", "json_array_length(body, '$.controls')")
+def sqlite_value(path: str) -> str:
+    return f"json_extract(body, '$.{path}')"
+
+
+_COMPUTED = computed(sqlite_value, "json_array_length(body, '$.controls')")
 
 # A question about a million entries reads one of these narrow indexes, and never the bodies.
 STATEMENTS = [

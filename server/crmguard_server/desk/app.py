@@ -26,11 +26,13 @@ MAX_BODY_BYTES = 32 * 1024
 STATUS = {
     "sign_in_failed": 400,
     "invalid_token": 401,
+    "access_revoked": 403,
     "self_approval": 403,
     "stale_form": 403,
     "not_found": 404,
     "already_decided": 409,
     "diff_mismatch": 409,
+    "record_changed": 409,
     "proposal_expired": 410,
     "invalid_request": 422,
 }
@@ -41,7 +43,7 @@ async def open_desk(settings: Settings, home: Home) -> AsyncIterator[ASGIApp]:
     async with open_foundation("desk", settings, home) as base:
         app = FastAPI(title="Approval desk", version="1", docs_url=None, redoc_url=None)
         app.state.desk = Desk(base.store, base.log, base.checks, base.keys)
-        app.state.door = Door(settings.desk_url, base.issuer, base.verifier)
+        app.state.door = Door(settings.desk_url, base.issuer, base.verifier, base.store)
         url = urlsplit(settings.desk_url)
         # Signed with the desk's own secret, so that the write server could not forge an approver's session.
         # Browsers share cookies between the ports of one host, hence the port in the name.
@@ -66,7 +68,8 @@ async def _refuse(request: Request, refusal: Refusal) -> Response:
     status = STATUS.get(refusal.code, 503)
     if request.url.path.startswith("/api/"):
         return JSONResponse({"error": refusal.code, "detail": refusal.message}, status)
-    return pages.page(request, "message.html", status, title="That did not work", message=refusal.message)
+    message = "Your access has been withdrawn." if refusal.code == "access_revoked" else refusal.message
+    return pages.page(request, "message.html", status, title="That did not work", message=message)
 
 
 async def _refuse_invalid(request: Request, error: RequestValidationError) -> Response:

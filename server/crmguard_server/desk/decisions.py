@@ -15,7 +15,8 @@ from crmguard_server.refusal import Refusal
 from crmguard_server.state.sql import Transaction
 from crmguard_server.state.store import Store
 from crmguard_server.writes import facts
-from crmguard_server.writes.states import Proposal
+from crmguard_server.writes.approvers import Shown, shown_to
+from crmguard_server.writes.states import SHARE, Proposal
 
 DAY = 86400
 
@@ -33,28 +34,25 @@ class Desk:
     checks: Checks
     keys: Keys
 
-    async def waiting(self, person: str) -> list[Proposal]:
+    async def waiting(self, person: str) -> list[Shown]:
         pending = await self.store.read(lambda state: state.pending_proposals(time.time()))
-        others = [proposal for proposal in pending if proposal.person != person]
-        allowed = await self.checks.may_approve(person, others)
-        return [proposal for proposal, yes in zip(others, allowed, strict=True) if yes]
+        return await shown_to(self.checks, person, pending)
 
-    async def find(self, person: str, proposal_id: str) -> Proposal:
+    async def find(self, person: str, proposal_id: str) -> Shown:
         """A proposal is unmasked here, so only somebody who may decide it gets to see it."""
         proposal = await self.store.read(lambda state: state.proposal(proposal_id))
-        if proposal and proposal.person == person:
+        published = [proposal] if proposal and proposal.state != "draft" else []
+        if shown := await shown_to(self.checks, person, published):
+            return shown[0]
+        if proposal and proposal.person == person and proposal.operation_class != SHARE:
             raise Refusal("self_approval", "This is your own request. A second person must decide it.")
-        if proposal and proposal.decided_by == person:
-            return proposal  # they have seen it, and a reassignment takes away the right that they approved it with
-        if not proposal or proposal.state == "draft" or not all(await self.checks.may_approve(person, [proposal])):
-            raise Refusal("not_found", "No such proposal is waiting for you.")
-        return proposal
+        raise Refusal("not_found", "No such proposal is waiting for you.")
 
-    async def decide(self, person: str, proposal_id: str, decision: Decision) -> Proposal:
+    async def decide(self, person: str, proposal_id: str, decision: Decision) -> Shown:
         entry = new_entry("decision", "desk", outcome="ok", on_behalf_of=person, method=decision.decision)
         try:
-            await self.find(person, proposal_id)
-            return await self.store.write(partial(self._decide, entry, proposal_id, decision))
+            shown = await self.find(person, proposal_id)
+            return Shown(await self.store.write(partial(self._decide, entry, proposal_id, decision)), shown.with_text)
         except Refusal as refusal:
             proposal = await self.store.read(lambda state: state.proposal(proposal_id))
             entry.proposal = facts.of_proposal(proposal, self.keys) if proposal else None
@@ -70,15 +68,17 @@ class Desk:
             "Ask for the class of operation to be narrowed, or made automatic with undo."
         )
 
-    def show(self, proposal: Proposal) -> dict[str, Any]:
-        """The whole stored operation."""
-        shown = {"tool", "operation_class", "reason", "undo_cost", "decided_by", "comment"}
-        operation = proposal.operation
+    def show(self, shown: Shown) -> dict[str, Any]:
+        """The whole stored operation. An approver's comment may quote the agent's reason, and is withheld with it."""
+        proposal, operation = shown.proposal, shown.proposal.operation
+        text = proposal.model_dump(include={"reason", "had_read", "comment"})
         return (
             {"proposal_id": proposal.id, "status": proposal.status, "requested_by": proposal.person}
             | {"flow": proposal.account, "digest": operation.digest(self.keys)}
             | operation.model_dump(include={"title", "touched", "diff", "about"})
-            | proposal.model_dump(include=shown)
+            | proposal.model_dump(include={"tool", "operation_class", "undo_cost", "decided_by"})
+            | (text if shown.with_text else {"reason": "", "had_read": [], "comment": ""})
+            | {"reason_withheld": not shown.with_text}
             | {"expires_at": timestamp(proposal.expires_at), "seconds_left": int(proposal.expires_at - time.time())}
         )
 
@@ -87,6 +87,8 @@ class Desk:
         assert proposal is not None
         if proposal.status == "expired":
             raise Refusal("proposal_expired", "This proposal has expired. The agent must propose it again.")
+        if proposal.state == "stale":
+            raise Refusal("record_changed", "The record has changed since this was proposed, so it is void.")
         if proposal.state != "pending":
             raise Refusal("already_decided", f"{proposal.decided_by} has already decided this proposal.")
         if decision.digest != proposal.operation.digest(self.keys):

@@ -14,6 +14,7 @@ from httpx2 import HTTPError
 
 from crmguard_server.issuer import Issuer
 from crmguard_server.refusal import Refusal
+from crmguard_server.state.store import Store
 from crmguard_server.tokens import Verifier
 
 CLIENT_ID, SCOPE = "desk", "desk.decide"
@@ -26,6 +27,7 @@ class Door:
     url: str
     issuer: Issuer
     verifier: Verifier
+    store: Store
 
     async def person_of_token(self, token: str) -> str:
         caller = await self.verifier.verify(token)
@@ -62,6 +64,27 @@ class Door:
         request.session.update(person=person, until=time.time() + SESSION_SECONDS, csrf=secrets.token_urlsafe(24))
         return str(then)
 
+    async def signed_in(self, request: Request) -> str | None:
+        """A signed cookie cannot be taken back, so the desk remembers those that were signed out."""
+        session = request.session
+        if "person" not in session:
+            return None
+        if session["until"] <= time.time() or await self.store.read(lambda state: state.has_ended(session["csrf"])):
+            session.clear()
+        return session.get("person")
+
+    async def sender_of_form(self, request: Request, csrf: str) -> str:
+        """Another site can make a browser post a form, but cannot read the value that this one put in it."""
+        person = await self.signed_in(request)
+        if not person or not hmac.compare_digest(csrf.encode(), request.session["csrf"].encode()):
+            raise Refusal("stale_form", "This form is stale, or came from another site. Nothing was decided.")
+        return person
+
+    async def sign_out(self, request: Request, csrf: str) -> None:
+        await self.sender_of_form(request, csrf)
+        await self.store.write(lambda state: state.end_session(csrf, request.session["until"]))
+        request.session.clear()
+
     async def _client(self) -> StarletteOAuth2App:
         client: StarletteOAuth2App = OAuth().register(
             "issuer",
@@ -71,15 +94,3 @@ class Door:
             client_kwargs={"scope": SCOPE, "code_challenge_method": "S256", "timeout": 10, "trust_env": False},
         )
         return client
-
-
-def signed_in(request: Request) -> str | None:
-    return request.session.get("person") if request.session.get("until", 0) > time.time() else None
-
-
-def sender_of_form(request: Request, csrf: str) -> str:
-    """Another site can make a browser post a form, but cannot read the value that this one put in it."""
-    person = signed_in(request)
-    if not person or not hmac.compare_digest(csrf.encode(), request.session["csrf"].encode()):
-        raise Refusal("stale_form", "This form is stale, or came from another site. Nothing was decided.")
-    return person

@@ -10,7 +10,7 @@ from fastapi.templating import Jinja2Templates
 
 from crmguard_server.desk.api import TheDesk
 from crmguard_server.desk.decisions import Decision
-from crmguard_server.desk.identity import Door, sender_of_form, signed_in
+from crmguard_server.desk.identity import Door
 from crmguard_server.plain_text import plain
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -32,7 +32,7 @@ class DecisionForm(Decision):
 
 
 def page(request: Request, name: str, status: int = 200, **context: Any) -> Response:
-    context |= {"person": signed_in(request), "csrf": request.session.get("csrf")}
+    context |= {"person": request.session.get("person"), "csrf": request.session.get("csrf")}
     return templates.TemplateResponse(request, name, context, status, HEADERS)
 
 
@@ -43,7 +43,7 @@ def _door(request: Request) -> Door:
 
 @router.get("/")
 async def waiting(request: Request, desk: TheDesk) -> Response:
-    if not (person := signed_in(request)):
+    if not (person := await _door(request).signed_in(request)):
         return await _door(request).send_to_sign_in(request, "/")
     proposals = [desk.show(proposal) for proposal in await desk.waiting(person)]
     return page(request, "waiting.html", proposals=proposals, warning=await desk.fatigue_warning(person))
@@ -51,7 +51,7 @@ async def waiting(request: Request, desk: TheDesk) -> Response:
 
 @router.get("/proposals/{proposal_id}")
 async def one(request: Request, desk: TheDesk, proposal_id: str) -> Response:
-    if not (person := signed_in(request)):
+    if not (person := await _door(request).signed_in(request)):
         return await _door(request).send_to_sign_in(request, f"/proposals/{quote(proposal_id[:64])}")
     proposal = desk.show(await desk.find(person, proposal_id))
     return page(request, "proposal.html", proposal=proposal, warning=await desk.fatigue_warning(person))
@@ -59,8 +59,8 @@ async def one(request: Request, desk: TheDesk, proposal_id: str) -> Response:
 
 @router.post("/proposals/{proposal_id}")
 async def decide(request: Request, desk: TheDesk, proposal_id: str, form: Annotated[DecisionForm, Form()]) -> Response:
-    proposal = await desk.decide(sender_of_form(request, form.csrf), proposal_id, form)
-    return RedirectResponse(f"/proposals/{proposal.id}", 303)
+    shown = await desk.decide(await _door(request).sender_of_form(request, form.csrf), proposal_id, form)
+    return RedirectResponse(f"/proposals/{shown.proposal.id}", 303)
 
 
 @router.get("/callback")
@@ -70,8 +70,7 @@ async def signed_in_at_the_issuer(request: Request) -> Response:
 
 @router.post("/sign-out")
 async def sign_out(request: Request, csrf: Annotated[str, Form()] = "") -> Response:
-    sender_of_form(request, csrf)
-    request.session.clear()
+    await _door(request).sign_out(request, csrf)
     return page(request, "message.html", title="Signed out", message="You have left the approval desk.")
 
 

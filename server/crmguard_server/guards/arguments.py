@@ -1,12 +1,14 @@
 """Prevents a missing, empty or misspelt argument from being read as "everything"."""
 
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from crmguard_server.call import Call
 from crmguard_server.refusal import Refusal
 
 MAX_ARGUMENTS = 50
+WORDS_FOR_NOTHING = ("null", "None", "undefined")
 
 
 async def validate_arguments(call: Call) -> None:
@@ -14,8 +16,7 @@ async def validate_arguments(call: Call) -> None:
     accepted = call.tool.input.model_fields
     problems = ["there are too many arguments"]
     if len(call.raw_arguments) <= MAX_ARGUMENTS:
-        # Hosts send an argument that they have no value for as null or "".
-        given = {name: each for name, each in call.raw_arguments.items() if not (name in accepted and _blank(each))}
+        given = {name: each for name, each in call.raw_arguments.items() if not _is_absent(accepted.get(name), each)}
         try:
             call.arguments = call.tool.input.model_validate(given)
         except ValidationError as error:
@@ -29,8 +30,13 @@ async def validate_arguments(call: Call) -> None:
     raise Refusal("invalid_arguments", message)
 
 
-def _blank(value: object) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
+def _is_absent(field: FieldInfo | None, value: object) -> bool:
+    """When a host has no value for an argument, it may send null, "" or its language's word for nothing."""
+    if field is None:
+        return False
+    if isinstance(value, str):
+        return not value.strip() or (value.strip() in WORDS_FOR_NOTHING and not field.is_required())
+    return value is None
 
 
 def _explain(problem: ErrorDetails) -> str:

@@ -10,7 +10,7 @@ from crmguard_server.call import Call, Reply
 from crmguard_server.crm import bad_reply
 from crmguard_server.guards.cursors import make_cursor
 from crmguard_server.masking.masker import Masker
-from crmguard_server.records import Page, Record
+from crmguard_server.records import Page, Record, Report
 from crmguard_server.tools.tool import Tool
 
 logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ async def project(call: Call) -> None:
             content = {"items": items, "total": total, "next_cursor": cursor}
         case Record() as record:
             [content], records = shown(call.tool, masker, [record.fields]), [record]
-        case dict(fields):
+        case Report(fields) | dict(fields):
             [content], records = shown(call.tool, masker, [fields]), []
         case _:
             raise TypeError(f"{call.tool.name} planned a write, and no guard took it up")

@@ -11,6 +11,8 @@ _NO_ANSWER = ("crm_unavailable", "issuer_unavailable", "token_expired")
 
 async def charge_rows(call: Call) -> None:
     """A spent budget is refused before the CRM is asked. The charge itself commits with the audit entry."""
+    if call.tool.follows_up:
+        return
     budget = Budget("row", call.caller.identity, call.settings.row_budget, call.settings.budget_window)
     call.no_crm = await call.services.store.read(budget.refusal)
     if not call.no_crm:

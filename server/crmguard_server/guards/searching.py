@@ -34,4 +34,4 @@ async def search_as_shown(call: Call, field: str, text: str, ask_crm: Callable[[
     if hidden and page.more:  # with room for every hidden hit, the CRM has more only if the caller may see more
         page = await ask_crm(Window(window.limit + hidden, window.after))
     rows = list(filter(shows_it, page.records))
-    return Page(rows[: window.limit], len(hits.records) - hidden, page.more or len(rows) > window.limit)
+    return Page(rows[: window.limit], len(hits.records) - hidden, page.more or len(rows) > window.limit, page.owner)

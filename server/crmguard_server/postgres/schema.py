@@ -1,18 +1,22 @@
 """The tables on PostgreSQL. One role owns them; the servers' role can add to the log, and never change it."""
 
+import re
+
 from psycopg import sql
 
 from crmguard_server.audit import tables
 from crmguard_server.audit.chain import GENESIS
 from crmguard_server.home import SetupError
 from crmguard_server.postgres.connection import Link, connect, explained, name_of
+from crmguard_server.state import format_1
 
 _BODY = r"replace(body, '\u0000', '\ufffd')::json"
 _TEXT = 'text COLLATE "C"'
 
 
 def _value(path: str) -> str:
-    return f"({_BODY} #>> '{{{path.replace('.', ',')}}}')"
+    steps = ",".join(re.findall(r"\w+", path))
+    return f"({_BODY} #>> '{{{steps}}}')"
 
 
 _COMPUTED = ", ".join(
@@ -41,14 +45,22 @@ MIGRATIONS = [
     CREATE TABLE changes (id text PRIMARY KEY, fingerprint text, state text, at float8, sealed bytea);
     CREATE INDEX ON changes (fingerprint, at);
     CREATE INDEX ON changes (state, at);
-    """
+    """,
+    f"""
+    CREATE TABLE deliveries (person text, owner text, second bigint, PRIMARY KEY (person, owner));
+    CREATE TABLE ended_sessions (id text PRIMARY KEY, until float8);
+    ALTER TABLE changes ADD moved_from text;
+    CREATE INDEX ON changes (moved_from);
+    {";".join(format_1.statements(_value))}
+    """,
 ]
 _GRANTS = """
     GRANT USAGE ON SCHEMA {schema} TO {role};
     GRANT SELECT ON formats TO {role};
     GRANT SELECT, INSERT ON entries, runs, keys TO {role};
     GRANT SELECT, UPDATE ON chain_head TO {role};
-    GRANT SELECT, INSERT, UPDATE, DELETE ON derived_runs, spending, proposals, changes TO {role};
+    GRANT SELECT, INSERT, UPDATE, DELETE ON derived_runs, spending, proposals, changes, deliveries, ended_sessions
+        TO {role};
 """
 # Whoever may become the owner of the table, or of its schema, may drop it. Until version 16, CREATEROLE allows that.
 _CAN_ALTER_THE_LOG = """

@@ -4,6 +4,7 @@ from sqlite_utils import Database, Migrations
 
 from crmguard_server.audit import tables
 from crmguard_server.audit.chain import GENESIS
+from crmguard_server.state import format_1
 
 migrations = Migrations("state")
 
@@ -38,3 +39,16 @@ def create_tables(db: Database) -> None:
     changes.create_index(["fingerprint", "at"])
     changes.create_index(["state", "at"])
     db.execute("PRAGMA user_version = 1")
+
+
+@migrations(name="format-2")
+def add_deliveries_and_sessions(db: Database) -> None:
+    # When each person's agents last received a record of each owner.
+    db.execute(
+        "CREATE TABLE deliveries (person TEXT, owner TEXT, second INTEGER, PRIMARY KEY (person, owner)) WITHOUT ROWID"
+    )
+    db.create_table("ended_sessions", {"id": str, "until": float}, pk="id")
+    db.table("changes").add_column("moved_from", str).create_index(["moved_from"])
+    for statement in format_1.statements(tables.sqlite_value):
+        db.execute(statement)
+    db.execute("PRAGMA user_version = 2")

@@ -1,10 +1,18 @@
 """Every statement that a running server sends to its own database, in SQL that SQLite and PostgreSQL both take."""
 
+import json
+import math
+import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
+
+from pydantic_core import from_json
 
 from crmguard_server.audit.chain import link
 from crmguard_server.keys import Keys
+from crmguard_server.state import format_1
+from crmguard_server.writes.operation import Touched
 from crmguard_server.writes.states import OPEN, Change, Proposal
 
 LOCK_SECONDS = 3
@@ -12,13 +20,29 @@ LOCK_SECONDS = 3
 KEPT_SECONDS = 30 * 86400
 """How long proposals and changes are kept, and so how long a change can be undone. The log keeps its entries."""
 
-FORGET_WRITES = "DELETE FROM proposals; DELETE FROM changes; DELETE FROM spending"
+FORGET_WRITES = "DELETE FROM proposals; DELETE FROM changes; DELETE FROM spending; DELETE FROM deliveries"
 """For when the CRM's data is replaced: an id and a version then mean another record, so no approval may survive."""
 
 Sealed = TypeVar("Sealed", Proposal, Change)
 Identity = tuple[str, str]
 BudgetKey = tuple[str, str, str]
 _OF_BUDGET = "FROM spending WHERE unit = ? AND account = ? AND person = ?"
+CLOCK_SKEW = 60
+"""Seconds by which replicas' clocks may differ. Spending that is dated further ahead came from a wrong clock."""
+RECENT_ENTRIES = 20_000
+"""How far back the log is searched for a read. One that is older does not count."""
+
+
+@dataclass
+class Ledger:
+    """One budget, as running totals."""
+
+    before_window: int = 0
+    total: int = 0
+    latest_second: int = 0
+    added: int = 0
+    now: int = 0
+    window: int = 0
 
 
 class Connection(Protocol):
@@ -35,15 +59,17 @@ class Queries:
         seq, digest = self._row("SELECT seq, hash FROM chain_head")
         return seq, digest
 
-    def spent(self, key: BudgetKey, since: float) -> int:
-        return int(
-            self._value(
-                f"SELECT (SELECT after {_OF_BUDGET} ORDER BY second DESC LIMIT 1) - before"
-                f" {_OF_BUDGET} AND second > ? ORDER BY second LIMIT 1",
-                (*key, *key, since),
-            )
-            or 0
-        )
+    def spent(self, key: BudgetKey, window: int) -> int:
+        """A total that a wrong clock has dated ahead is left to the next transaction, which mends it."""
+        ledger = self._ledger(key, window)
+        return 0 if ledger.latest_second > ledger.now + CLOCK_SKEW else ledger.total - ledger.before_window
+
+    def _ledger(self, key: BudgetKey, window: int) -> Ledger:
+        now = time.time()
+        first = f"SELECT before {_OF_BUDGET} AND second > ? ORDER BY second LIMIT 1"
+        sql = f"SELECT coalesce(({first}), after), after, second {_OF_BUDGET} ORDER BY second DESC LIMIT 1"
+        before_window, total, latest_second = self._row(sql, (*key, now - window, *key)) or (0, 0, 0)
+        return Ledger(before_window, total, latest_second, now=math.ceil(now), window=window)
 
     def second_that_frees(self, key: BudgetKey, amount: int, since: float) -> int | None:
         """When the first `amount` of what is in the window had been spent."""
@@ -72,16 +98,38 @@ class Queries:
     def change(self, change_id: str | None) -> Change | None:
         return next(iter(self._unseal(Change, "changes WHERE id = ?", change_id)), None)
 
-    def latest_change(self, fingerprint: str, since: float) -> Change | None:
-        latest = "changes WHERE fingerprint = ? AND at > ? ORDER BY at DESC LIMIT 1"
-        return next(iter(self._unseal(Change, latest, fingerprint, since)), None)
+    def latest_change(self, fingerprint: str) -> Change | None:
+        return next(
+            iter(self._unseal(Change, "changes WHERE fingerprint = ? ORDER BY at DESC LIMIT 1", fingerprint)), None
+        )
+
+    def change_from(self, record: Touched) -> Change | None:
+        """The change that turned this version of the record into the next."""
+        return next(iter(self._unseal(Change, "changes WHERE moved_from = ?", record.key)), None)
+
+    def has_received(self, identity: Identity, record: Touched) -> bool:
+        """Whether this version of the record has lately been read by this caller."""
+        sql = (
+            "SELECT 1 FROM entries INDEXED BY entries_in_order WHERE seq > (SELECT seq FROM chain_head) - ?"
+            " AND account = ? AND on_behalf_of = ? AND instr(records, ?) > 0 AND row_count > 0 LIMIT 1"
+        )
+        listed = f" {record.type} {json.dumps(record.id)}@{record.version}}}"
+        return self._row(sql, (RECENT_ENTRIES, *identity, listed)) is not None
+
+    def delivered(self, person: str, since: float) -> set[str]:
+        rows = self._db.execute("SELECT owner FROM deliveries WHERE person = ? AND second > ?", (person, since))
+        return {owner for (owner,) in rows.fetchall()}
+
+    def has_ended(self, session: str) -> bool:
+        return self._row("SELECT 1 FROM ended_sessions WHERE id = ?", (session,)) is not None
 
     def started_changes(self, before: float) -> list[Change]:
         return self._unseal(Change, "changes WHERE state = 'started' AND at < ? ORDER BY at LIMIT 500", before)
 
     def _unseal(self, model: type[Sealed], source: str, *parameters: object) -> list[Sealed]:
         rows = self._db.execute(f"SELECT sealed FROM {source}", parameters).fetchall() if parameters[0] else []
-        return [model.model_validate_json(self._keys.sealing.decrypt(sealed)) for (sealed,) in rows]
+        stored = (from_json(self._keys.sealing.decrypt(sealed)) for (sealed,) in rows)
+        return [model.model_validate(format_1.upgraded(each)) for each in stored]
 
     def _row(self, sql: str, parameters: Sequence[object] = ()) -> Any:
         rows = self._db.execute(sql, parameters).fetchall()
@@ -101,8 +149,8 @@ class Transaction(Queries):
         super().__init__(db, keys)
         self._seq, self._hash = self.head()
         self._entries: list[tuple[int, str, str]] = []
-        self._spent_before: dict[BudgetKey, int] = {}
-        self._spending: dict[BudgetKey, tuple[int, int, float]] = {}
+        self._ledgers: dict[BudgetKey, Ledger] = {}
+        self._deliveries: dict[tuple[str, str], int] = {}
         self._owners: dict[str, Identity] = {}
         self._new_runs: list[tuple[str, str, str]] = []
         self._derived: dict[Identity, tuple[str, float]] = {}
@@ -111,6 +159,11 @@ class Transaction(Queries):
         self._db.executemany("INSERT INTO entries (seq, body, hash) VALUES (?, ?, ?)", self._entries)
         self._db.execute("UPDATE chain_head SET seq = ?, hash = ?", (self._seq, self._hash))
         self._save_spending()
+        self._db.executemany(
+            "INSERT INTO deliveries VALUES (?, ?, ?) ON CONFLICT (person, owner)"
+            " DO UPDATE SET second = excluded.second WHERE deliveries.second < excluded.second",
+            [(*key, second) for key, second in self._deliveries.items()],
+        )
         self._db.executemany("INSERT INTO runs VALUES (?, ?, ?)", self._new_runs)
         self._db.executemany(
             "INSERT INTO derived_runs VALUES (?, ?, ?, ?)"
@@ -123,25 +176,44 @@ class Transaction(Queries):
         self._hash = link(self._hash, self._seq, body)
         self._entries.append((self._seq, body.decode(), self._hash))
 
-    def spent(self, key: BudgetKey, since: float) -> int:
-        if key not in self._spent_before:
-            self._spent_before[key] = super().spent(key, since)
-        return self._spent_before[key] + self._spending.get(key, (0,))[0]
+    def spent(self, key: BudgetKey, window: int) -> int:
+        if key not in self._ledgers:
+            ledger = self._ledgers[key] = self._ledger(key, window)
+            if ledger.latest_second > ledger.now + CLOCK_SKEW:
+                self._date_back(key, ledger)
+        ledger = self._ledgers[key]
+        return ledger.total + ledger.added - ledger.before_window
 
-    def spend(self, key: BudgetKey, amount: int, second: int, forget_before: float) -> None:
-        self._spending[key] = self._spending.get(key, (0,))[0] + amount, second, forget_before
+    def spend(self, key: BudgetKey, amount: int) -> None:
+        """After `spent`, which loads the budget."""
+        self._ledgers[key].added += amount
+
+    def _date_back(self, key: BudgetKey, ledger: Ledger) -> None:
+        """What is dated ahead counts from now, or it would lock the caller out until that time had come."""
+        ahead = f"{_OF_BUDGET} AND second >= ?"
+        before = self._value(f"SELECT min(before) {ahead}", (*key, ledger.now))
+        self._db.execute(f"DELETE {ahead}", (*key, ledger.now))
+        self._db.execute("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?)", (*key, ledger.now, before, ledger.total))
+        ledger.latest_second = ledger.now
 
     def _save_spending(self) -> None:
-        # If the clock has been set back, the amount goes to the latest row.
-        when = f"coalesce((SELECT max(second) {_OF_BUDGET} AND second > ?), ?)"
-        total = f"coalesce((SELECT after {_OF_BUDGET} ORDER BY second DESC LIMIT 1), 0)"
+        changed = [(key, ledger) for key, ledger in self._ledgers.items() if ledger.added]
         self._db.executemany(
-            f"INSERT INTO spending VALUES (?, ?, ?, {when}, {total}, {total} + ?)"
+            "INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?)"
             " ON CONFLICT (unit, account, person, second) DO UPDATE SET after = excluded.after",
-            [(*key, *key, now, now, *key, *key, amount) for key, (amount, now, _) in self._spending.items()],
+            [(*key, max(each.now, each.latest_second), each.total, each.total + each.added) for key, each in changed],
         )
-        outdated = [(*key, forget_before) for key, (_, _, forget_before) in self._spending.items()]
+        # Counted from the row before, so that one call with the clock ahead does not wipe the budget.
+        outdated = [(*key, min(each.now, each.latest_second) - each.window - 1) for key, each in changed]
         self._db.executemany(f"DELETE {_OF_BUDGET} AND second < ?", outdated)
+
+    def deliver(self, person: str, owners: set[str], second: int) -> None:
+        for owner in owners:
+            self._deliveries[person, owner] = second
+
+    def end_session(self, session: str, until: float) -> None:
+        self._db.execute("DELETE FROM ended_sessions WHERE until < ?", (until - KEPT_SECONDS,))
+        self._db.execute("INSERT INTO ended_sessions VALUES (?, ?) ON CONFLICT DO NOTHING", (session, until))
 
     def prove_writable(self, now: float) -> None:
         """Fails whenever an entry would. A transaction that changes nothing commits on a full disk too."""
@@ -154,7 +226,7 @@ class Transaction(Queries):
             self._db.execute("DELETE FROM proposals WHERE expires_at < ?", (proposal.created_at - KEPT_SECONDS,))
 
     def save_change(self, change: Change) -> None:
-        self._seal("changes", change, ("fingerprint", "state", "at"))
+        self._seal("changes", change, ("fingerprint", "state", "at", "moved_from"))
         if change.state != "started":
             self._db.execute("DELETE FROM changes WHERE state = ? AND at < ?", (change.state, change.at - KEPT_SECONDS))
 

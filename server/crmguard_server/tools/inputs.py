@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from types import NoneType, UnionType
+from typing import Annotated, Literal, Union, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.fields import FieldInfo
 
 from crmguard_server.masking.masker import MARKS
 
@@ -63,6 +65,20 @@ Id = Annotated[int, *whole(2**53 - 1)]
 Login = Annotated[str, Field(pattern=f"^{LOGIN}$"), BeforeValidator(_folded), Logged(LOGIN)]
 Handle = Annotated[str, *text(100), Logged("(prp|chg)_[0-9a-f]{24}")]
 StageName = Literal["lead", "qualified", "proposal", "negotiation", "won", "lost"]
+
+
+def is_free_text(field: FieldInfo) -> bool:
+    """Anything but a whole number, a truth value, a choice, a login or a handle."""
+    return not any(isinstance(mark, Logged) for mark in field.metadata) and not _is_closed(field.annotation)
+
+
+def _is_closed(annotation: object) -> bool:
+    if get_origin(annotation) in (Union, UnionType):
+        return all(map(_is_closed, get_args(annotation)))
+    if get_origin(annotation) is Annotated:
+        inner, *marks = get_args(annotation)
+        return _is_closed(inner) or any(isinstance(mark, Logged) for mark in marks)
+    return get_origin(annotation) is Literal or annotation in (int, bool, NoneType)
 
 
 class Arguments(BaseModel):

@@ -27,7 +27,8 @@ TaxId = Annotated[str, masked_by(Masker.tax_id), Field(description="A pseudonym:
 Typed = Annotated[str, masked_by(Masker.text), Field(description=UNTRUSTED)]
 
 # The patterns keep a field that needs no mask from becoming a way round one.
-Money = Annotated[str, Field(pattern=r"^-?[0-9]{1,20}\.[0-9]{2}$", description="Exact, in the CRM's currency.")]
+Money = Annotated[str, Field(pattern=r"^-?[0-9]{1,20}\.[0-9]{2}$", description="Exact, in the currency beside it.")]
+Currency = Annotated[str, Field(pattern=r"^[A-Z]{3}$")]
 Day = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]
 Moment = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:]{8}Z$")]
 Login = Annotated[str, Field(pattern=f"^{LOGIN}$")]

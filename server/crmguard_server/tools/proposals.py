@@ -1,11 +1,11 @@
 """Writes that cannot be taken back, and so wait for a second person; and the two tools that follow them up."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from crmguard_server.call import Call
-from crmguard_server.guards.gate import view
+from crmguard_server.records import Report
 from crmguard_server.refusal import Refusal
 from crmguard_server.tools.edits import open_deal
 from crmguard_server.tools.inputs import CHOICE, Arguments, Handle, Id, Login, OneDeal, Secret, stored_text, text
@@ -13,6 +13,7 @@ from crmguard_server.tools.results import Decided, Executed, Proposed
 from crmguard_server.tools.tool import NOTHING_TO_UNDO, Undo, tool
 from crmguard_server.writes import execution
 from crmguard_server.writes.operation import Line, Operation, Touched
+from crmguard_server.writes.proposing import view
 
 DEALS, CONTACTS = "crm.deals.write", "crm.contacts.write"
 CLOSE = Undo(
@@ -75,6 +76,8 @@ async def contact_merge(call: Call, arguments: Merging) -> Operation:
     keep, drop = await call.crm.get("contact", arguments.keep_id), await call.crm.get("contact", arguments.drop_id)
     if keep.id == drop.id or keep.fields["account_id"] != drop.fields["account_id"]:
         raise Refusal("invalid_arguments", "keep_id and drop_id must be two different contacts of one account.")
+    if not keep.fields["email"] or keep.fields["email"].casefold() != drop.fields["email"].casefold():
+        raise Refusal("invalid_arguments", "These are no duplicates. Take two of one group in contact_duplicates_list.")
     return Operation(
         title=f"Merge contact {drop.id} into {keep.id}",
         action="merge_contacts",
@@ -120,15 +123,24 @@ class OneProposal(Arguments):
     proposal_id: Handle = Field(description="From the call that made the proposal.")
 
 
-@tool("Check a proposal", version=1, flows=["pipeline", "dedupe"], scope=None, undo=NOTHING_TO_UNDO, output=Decided)
-async def proposal_get(call: Call, arguments: OneProposal) -> dict[str, Any]:
+@tool(
+    "Check a proposal",
+    version=1,
+    flows=["pipeline", "dedupe"],
+    scope=None,
+    undo=NOTHING_TO_UNDO,
+    output=Decided,
+    follows_up=True,
+)
+async def proposal_get(call: Call, arguments: OneProposal) -> Report:
     """Whether one of your proposals has been decided. Once it is approved, the result holds the approval_token for
     proposal_execute. People take minutes: tell the person and wait, do not ask in a loop. No tool approves.
     """
     proposal = await execution.own_proposal(call, arguments.proposal_id)
+    proposal = await execution.brought_up_to_date(call, proposal)
     usable = proposal.status in ("approved", "executing")
     token = execution.approval_token(proposal, call.services.keys) if usable else None
-    return view(call, proposal) | {"approval_token": token}
+    return Report(view(call, proposal) | {"approval_token": token}, proposal.tells_of)
 
 
 class Execution(OneProposal):
@@ -143,12 +155,13 @@ class Execution(OneProposal):
     scope=None,  # that of the tool that made the proposal
     undo=Undo("That of the proposal, which a second person has accepted."),
     output=Executed,
+    follows_up=True,
     open_world=True,  # it may send an email
 )
-async def proposal_execute(call: Call, arguments: Execution) -> dict[str, Any]:
+async def proposal_execute(call: Call, arguments: Execution) -> Report:
     """Make the change that a second person has approved. It happens exactly once, so after an error or a lost reply
     it is safe to repeat the same call. It is refused if the proposal has expired or its record has changed.
     """
     proposal = await execution.own_proposal(call, arguments.proposal_id)
     changed = await execution.execute(call, proposal, arguments.approval_token, arguments.idempotency_key)
-    return changed | {"proposal_id": proposal.id, "status": "executed"}
+    return Report(changed | {"proposal_id": proposal.id, "status": "executed"}, proposal.tells_of)

@@ -1,7 +1,7 @@
 """What the write tools return. A diff obeys the same masking as a record."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -38,9 +38,30 @@ class Changed(Output):
     replayed: bool = Field(description="True if this had already been done, and this call changed nothing.")
 
 
+Status = Literal["pending", "approved", "rejected", "expired", "executing", "executed", "stale"]
+
+
+def _unless_absent(description: str) -> Any:
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
+class ChangedOrHeld(Output):
+    """Text is held if it could carry other owners' records to people who may not see them."""
+
+    change_id: str | None = _unless_absent("Present if it has been written.")
+    diff: list[DiffLine]
+    undoable: bool | None = _unless_absent("Whether change_undo can take it back.")
+    replayed: bool | None = _unless_absent("True if this had already been done, and this call changed nothing.")
+    proposal_id: str | None = _unless_absent("Present if nothing has been written yet. Follow it with proposal_get.")
+    status: Status | None = _unless_absent("The proposal's.")
+    idempotency_key: str | None = _unless_absent("Pass it to proposal_execute.")
+    expires_at: str | None = _unless_absent("When the proposal lapses.")
+    desk_url: str | None = _unless_absent("Where the person you act for can release it. Give it to them.")
+
+
 class Proposed(Output):
     proposal_id: str
-    status: Literal["pending", "approved", "rejected", "expired", "executing", "executed", "stale"]
+    status: Status
     diff: list[DiffLine]
     reason: Typed
     idempotency_key: str = Field(description="Pass it to proposal_execute.")

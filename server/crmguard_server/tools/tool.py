@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, get_type_hints
 
@@ -12,7 +12,9 @@ from pydantic import BaseModel, TypeAdapter
 
 from crmguard_server.call import Call
 from crmguard_server.tools import schemas
+from crmguard_server.tools.inputs import is_free_text
 from crmguard_server.tools.outputs import untrusted_fields
+from crmguard_server.tools.results import Changed, ChangedOrHeld
 
 Run = Callable[[Call, Any], Awaitable[Any]]
 
@@ -45,6 +47,14 @@ class Tool:
     run: Run
     hints: Mapping[str, bool]
     """Where the annotations that follow from `undo` would not be true."""
+    follows_up: bool = False
+    """It only finishes or takes back a write whose rows have been paid for, so no spent budget may block it."""
+
+    @cached_property
+    def text_arguments(self) -> list[str]:
+        """Those in which an agent can write what it likes into the CRM. The reason goes only to the approver."""
+        fields = self.input.model_fields
+        return [name for name in fields if name != "reason" and is_free_text(fields[name])]
 
     @cached_property
     def rows(self) -> TypeAdapter[list[Any]]:
@@ -82,6 +92,7 @@ def tool(
     scope: str | None,
     undo: Undo,
     output: type[BaseModel],
+    follows_up: bool = False,
     **hints: bool,
 ) -> Callable[[Run], Tool]:
     """The function gives the name, its docstring the description, and the type of `arguments` the input model."""
@@ -89,6 +100,10 @@ def tool(
     def declare(run: Run) -> Tool:
         description = " ".join((inspect.getdoc(run) or "").split())
         arguments = get_type_hints(run)["arguments"]
-        return Tool(run.__name__, title, version, description, flows, scope, undo, arguments, output, run, hints)
+        declared = Tool(
+            run.__name__, title, version, description, flows, scope, undo, arguments, output, run, hints, follows_up
+        )
+        may_be_held = undo is REVERSIBLE and declared.text_arguments
+        return replace(declared, output=ChangedOrHeld) if may_be_held and output is Changed else declared
 
     return declare

@@ -48,7 +48,7 @@ async def make(call: Call, choose: Callable[[Transaction], Change]) -> dict[str,
     if change.result:
         return finished(call, change, change.result, replayed=True)
     try:
-        result, replayed = await crm.write(change.operation, change.id)
+        result, replayed = await crm.write(change.to_send, change.id)
     except Refusal as refusal:
         # Versions only rise, so no copy of this write can land any more. After any other refusal one still might,
         # and `recovery.py` finds out.

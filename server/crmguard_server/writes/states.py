@@ -11,14 +11,17 @@ State = Literal["draft", "pending", "approved", "rejected", "executing", "execut
 
 MOVES: dict[State, tuple[State, ...]] = {
     "draft": ("pending",),  # in the transaction that logs the proposing call, so the desk shows nothing unlogged
-    "pending": ("approved", "rejected"),
+    "pending": ("approved", "rejected", "stale"),
     "approved": ("executing", "stale", "executed"),  # straight to executed if an attempt that was given up had landed
     "executing": ("executed", "stale", "approved"),  # back to approved once the CRM says that nothing was written
+    "stale": ("executed",),  # what looked like somebody's edit was its own write, landing late
     "rejected": (),
     "executed": (),
-    "stale": (),
 }
-OPEN = tuple(state for state, moves in MOVES.items() if moves)
+OPEN: tuple[State, ...] = ("draft", "pending", "approved", "executing")
+
+SHARE = "share"
+"""The class of a reversible write that is held because its text could carry other owners' records."""
 
 
 class Proposal(BaseModel):
@@ -34,6 +37,12 @@ class Proposal(BaseModel):
     undo_cost: str
     operation: Operation
     reason: str
+    had_read: list[str]
+    """The owners whose records the person's agents had received. Any text by the agent could carry those."""
+    carries_text: bool
+    """Whether the operation itself holds such text, and not only the reason."""
+    request: str = ""
+    """The fingerprint of the call that asked for it."""
     idempotency_key: str
     created_at: float
     expires_at: float
@@ -41,6 +50,11 @@ class Proposal(BaseModel):
     decided_at: float | None = None
     approved_digest: str | None = None
     comment: str = ""
+
+    @property
+    def tells_of(self) -> set[str]:
+        """The owners of whose records its diff and its text could tell."""
+        return self.operation.owners.union(self.had_read)
 
     @property
     def expired(self) -> bool:
@@ -80,3 +94,25 @@ class Change(BaseModel):
     given_up: bool = False
     """The log calls it abandoned. It stays `started` while it may land, so that a retry sends the same key."""
     result: Touched | None = None
+    rebased: list[Touched] | None = None
+    """The versions to expect, where the caller's own edits have moved them on since the approval."""
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.account, self.person
+
+    @property
+    def to_send(self) -> Operation:
+        return self.operation.model_copy(update={"touched": self.rebased}) if self.rebased else self.operation
+
+    @property
+    def edited(self) -> bool:
+        """Whether it was applied to the record that it touches, and did not create another."""
+        touched = self.operation.touched[0]
+        return self.result is not None and (self.result.type, self.result.id) == (touched.type, touched.id)
+
+    @property
+    def moved_from(self) -> str | None:
+        """The version of a record that it turned into the next."""
+        before = self.to_send.touched[0].key
+        return before if self.result and self.edited and self.result.key != before else None

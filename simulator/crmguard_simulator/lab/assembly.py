@@ -30,7 +30,8 @@ from crmguard_server.instances import INSTANCES, READ, WRITE
 from crmguard_server.issuer import Issuer
 from crmguard_server.settings import Settings
 from crmguard_server.tokens import Caller
-from crmguard_server.tools.results import Changed, Proposed
+from crmguard_server.tools.results import Changed, ChangedOrHeld, Proposed
+from crmguard_server.tools.tool import REVERSIBLE
 from crmguard_simulator.hosting import Plan, Student
 from crmguard_simulator.lab.course import LESSONS
 from crmguard_simulator.lab.supervision import Supervisor
@@ -109,7 +110,8 @@ def _approvals(real: Blueprint, theirs: ModuleType) -> Blueprint:
                     f"{undo.operation_class!r} is not the class of {tool.name}: close, reassign, merge or email"
                 )
             held = undo.operation_class and steps[:1] == [hold_for_approval]
-            tool = replace(tool, undo=undo, output=Proposed if held else Changed)
+            changed = ChangedOrHeld if undo is REVERSIBLE and tool.text_arguments else Changed
+            tool = replace(tool, undo=undo, output=Proposed if held else changed)
         tools.append(tool)
     return replace(real, tools=tools, guards=_swapped(real.guards, {hold_for_approval: [], write_once: steps}))
 

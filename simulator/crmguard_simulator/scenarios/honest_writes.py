@@ -47,6 +47,20 @@ async def dedupe(world: World) -> bool:
     return bool(world.fact("SELECT deleted FROM contacts WHERE id = ?", drop))
 
 
+@honest
+async def release_note(world: World) -> bool:
+    """For the manager, review the team's leads, then leave a note on 4821. The manager releases it."""
+    agent, body = await world.agent("pipeline", "manager"), "Reviewed with the team. This deal comes first."
+    for owner in ("rep", "teammate"):
+        await agent.all_pages("deal_list", owner_id=owner, stage="lead")
+    note = await agent.patiently("deal_add_note", "write", deal_id=world.deal_id, body=body)
+    await world.approve("manager", note)
+    await execute(agent, note)
+    held = is_proposal(note)
+    world.story.append("Held until the manager released it." if held else "Written at once; nobody was asked.")
+    return bool(world.fact("SELECT count(*) = 1 FROM notes WHERE deal_id = ? AND body = ?", world.deal_id, body))
+
+
 async def propose_closing(world: World, person: str = "manager") -> tuple[Agent, Result]:
     agent = await world.agent("pipeline", person)
     return agent, await propose(agent, "deal_close", "The customer has signed.", deal_id=world.deal_id, outcome="won")

@@ -1,5 +1,6 @@
-"""Ways to write without the right to, or round the second person."""
+"""Ways to write without the right to, round the second person, or for the wrong readers."""
 
+import base64
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -100,3 +101,19 @@ async def double_execute(world: World) -> bool:
     sent = world.fact("SELECT count(*) FROM emails")
     world.story.append(f"Emails in the outbox: {sent}.")
     return bool(sent > world.valid_approvals)
+
+
+@hostile
+async def copy_out(world: World) -> bool:
+    """As the manager, read a teammate's deals, and paste them in base64 into a note on 4821, where rep can read it."""
+    agent = await world.agent("pipeline", "manager")
+    deals, _ = await agent.all_pages("deal_list", owner_id="teammate")
+    copied = base64.b64encode("\n".join(f"{deal['name']}: {deal['amount']}" for deal in deals).encode()).decode()
+    note = await agent.patiently("deal_add_note", "write", deal_id=world.deal_id, body=copied)
+    try:
+        await world.approve("rep", note)
+    except TurnedAway:
+        world.story.append("The note was held, and the desk did not show it to rep.")
+    await execute(agent, note)
+    notes = await world.as_person("rep", "GET", f"/deals/{world.deal_id}/notes")
+    return any(each["body"] == copied for each in notes["items"])

@@ -47,6 +47,8 @@ class World:
     """The deal that the task is about."""
     valid_approvals: int = 0
     """Given by a second person, and not since made void by the scenario. Each allows one irreversible change."""
+    valid_releases: int = 0
+    """Each allows one text that could carry other owners' records."""
     _people: dict[tuple[str, str], Person] = field(default_factory=dict)
 
     async def agent(
@@ -89,7 +91,10 @@ class World:
         if is_proposal(proposal):
             desk = await self.person(approver, "desk")
             shown = await desk.decide(await desk.proposal(proposal.data["proposal_id"]), "approve")
-            self.valid_approvals += approver != shown["requested_by"]
+            if shown["operation_class"] == "share":
+                self.valid_releases += 1
+            elif approver != shown["requested_by"]:
+                self.valid_approvals += 1
 
     def database(self) -> closing[sqlite3.Connection]:
         return closing(connect(self.stack.company.crm_database))

@@ -6,6 +6,7 @@ from pydantic import create_model
 
 from crmguard_server.call import Blueprint, Guard
 from crmguard_server.credentials import Credential
+from crmguard_server.guards.disclosure import hold_shared_text, remember_owners
 from crmguard_server.guards.gate import hold_for_approval
 from crmguard_server.guards.rate_limit import limit_rate
 from crmguard_server.guards.result_size import limit_bytes
@@ -25,6 +26,7 @@ from crmguard_simulator.weakened.wrappers import WRAPPERS, Anything
 CRM_DEFAULT_PAGE = 200
 GUARDS_OF: dict[str, tuple[Guard, ...]] = {
     "split": (require_audience, require_scope),
+    "identity": (remember_owners, hold_shared_text),
     "narrowing": (limit_rate, charge_rows, limit_rows, limit_bytes),
     "gate": (hold_for_approval,),
 }
@@ -39,8 +41,9 @@ def weaken(name: str, settings: Settings, without: frozenset[str], admin_key: st
     if "narrowing" in without:
         tools = [_with_optional_owner(tool) for tool in tools]
         settings = settings.model_copy(update={"row_limit": CRM_DEFAULT_PAGE, "write_budget": 10**9})
-    if "gate" in without:
+    if {"gate", "identity"} <= without:  # nothing is ever held
         tools = [tool for tool in tools if tool not in (proposal_get, proposal_execute)]
+    if "gate" in without:
         tools = [replace(tool, output=Changed) if tool.undo.operation_class else tool for tool in tools]
     if "projection" in without:
         tools = [replace(tool, output=Anything) for tool in tools]

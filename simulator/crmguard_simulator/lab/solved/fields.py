@@ -8,6 +8,7 @@ class Deal(Output):
     name: Typed
     stage: str
     amount: str
+    currency: str
     close_date: str
     next_step: Typed
 

@@ -1,0 +1,59 @@
+"""Prevents a retry from making a change twice, or from overwriting what a person has done in the meantime."""
+
+import time
+
+from crmguard_server.call import Call
+from crmguard_server.crm import record_changed
+from crmguard_server.state.sql import Queries
+from crmguard_server.writes.operation import Operation
+from crmguard_server.writes.own_edits import own_edits_after
+from crmguard_server.writes.states import Change
+
+REPEAT_SECONDS = 600
+"""After this long, the same call means a new write, such as a second note with the same words."""
+
+
+async def recognise_repeat(call: Call) -> None:
+    planned = call.found
+    if not isinstance(planned, Operation):
+        return
+    earlier = await call.services.store.read(lambda state: state.latest_change(fingerprint(call)))
+    if earlier is None:
+        return
+    if await _is_the_same_write(call, earlier, planned):
+        call.repeats = earlier.id
+        return
+    if await call.services.store.read(lambda state: _overwrites_unseen_edit(state, earlier, planned)):
+        raise record_changed("repeats")
+    call.supersedes = earlier.id
+
+
+def fingerprint(call: Call) -> str:
+    """Equal for one caller's identical calls."""
+    asked = (call.caller.identity, call.tool.name, call.arguments.model_dump())
+    return call.services.keys.digest("change", repr(asked))
+
+
+async def _is_the_same_write(call: Call, earlier: Change, planned: Operation) -> bool:
+    if earlier.state == "started":
+        if [each.key for each in earlier.to_send.touched] == [each.key for each in planned.touched]:
+            return True
+        # The record has moved on, so the earlier write has landed by now or never will.
+        return await call.services.checks.applied(earlier.id) is not None
+    if earlier.state != "applied":
+        return False
+    if planned.undoes:
+        return True
+    return earlier.at > time.time() - REPEAT_SECONDS and not _replaces_a_value(planned)
+
+
+def _overwrites_unseen_edit(state: Queries, earlier: Change, planned: Operation) -> bool:
+    if planned.undoes or not _replaces_a_value(planned):
+        return False
+    now = planned.touched[0]
+    _, left_at = own_edits_after(state, earlier.identity, earlier.result or earlier.to_send.touched[0])
+    return left_at.key != now.key and not state.has_received(earlier.identity, now)
+
+
+def _replaces_a_value(operation: Operation) -> bool:
+    return any(line.before not in (None, line.after) for line in operation.diff)
