@@ -53,6 +53,13 @@ class Cluster:
             prepare(self.url("owner", schema), self.url("servers", schema))
         return self.url("servers", schema)
 
+    def restore(self, dump: str, schema: str) -> str:
+        """A `database_url` for the dump of one schema. The servers' role has no rights there until it is prepared."""
+        with connect(self.url("owner")) as db:
+            db.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE")
+            db.execute(dump)
+        return self.url("servers", schema)
+
     def start(self) -> None:
         server = [str(self._programs / "postgres"), "-D", str(self._data), "-h", "127.0.0.1", "-k", ""]
         self._process = subprocess.Popen(
