@@ -51,5 +51,9 @@ async def open_foundation(service: str, settings: Settings, home: Home) -> Async
             store, home.state, checkpoints_beside(home.state, settings.database_url), secrets["checkpoint_key"]
         )
         await notary.sign()
-        async with repeating(notary.sign, seconds=2), repeating(log.write_summaries, seconds=1):
+        async with (
+            repeating(store.inspect, seconds=2),
+            repeating(notary.sign, seconds=2),
+            repeating(log.write_summaries, seconds=1),
+        ):
             yield Foundation(settings, keys, store, log, http, issuer, Verifier(issuer, settings), checks)

@@ -9,7 +9,7 @@ import pytest
 from cryptography.fernet import Fernet
 
 from crmguard_server.postgres.connection import connect
-from tests.support import DEAL, assert_one_line, crmguard
+from tests.support import DEAL, assert_one_line, crmguard, eventually
 
 pytestmark = pytest.mark.system
 
@@ -133,3 +133,33 @@ def test_a_scenario_leaves_the_users_database_alone(site):
     ran = json.loads(crmguard("run", "summary", "--json", home=site.home.path, **variable).stdout)
     assert site.log() == []
     assert crmguard("audit", "verify", ran["home"], home=site.home.path, **variable).returncode == 0
+
+
+@pytest.fixture
+def configure_commits(postgres):
+    """Sets `synchronous_commit` for the whole server, as an administrator would while the servers run."""
+    with connect(postgres.url("owner")) as db:
+
+        def configure(value):
+            db.execute(f"ALTER SYSTEM SET synchronous_commit = '{value}'")
+            db.execute("SELECT pg_reload_conf()")
+            configured = "SELECT reset_val FROM pg_settings WHERE name = 'synchronous_commit'"
+            eventually(lambda: db.execute(configured).fetchone() == (value,))
+
+        yield configure
+        configure("on")
+
+
+@pytest.mark.parametrize("first", ["on", "local"])
+def test_no_commit_is_weaker_than_on_whatever_is_configured_and_when(postgres, site, configure_commits, first):
+    url = site.settings.database_url
+    as_owner(postgres, url, "ALTER TABLE entries ADD committed text DEFAULT current_setting('synchronous_commit')")
+    configure_commits(first)
+    agent = site.read()
+    for value in (first, "off", "local", "remote_write", "remote_apply"):
+        configure_commits(value)
+        assert agent.call("deal_get", deal_id=DEAL).code is None
+        with site.database() as db:
+            [(by_a_server,)] = db.execute("SELECT committed FROM entries ORDER BY seq DESC LIMIT 1")
+            [(by_a_command,)] = db.execute("SHOW synchronous_commit")
+        assert by_a_server == by_a_command == ("remote_apply" if value == "remote_apply" else "on")

@@ -1,4 +1,5 @@
 import json
+import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -93,3 +94,15 @@ def test_connect_prints_each_hosts_format_and_warns_of_a_shell(company, name, ke
         company.urls["write"],
     ]
     assert "shell" in finished.stderr
+
+
+def test_a_host_that_is_still_open_when_the_log_is_deleted_gets_nothing(company, entries, site):
+    shutil.copy(company.home.stack, site.home.stack)
+    for entry in entries.values():
+        entry["env"]["CRMGUARD_HOME"] = str(site.home.path)
+    with host(entries["crmguard-read"]) as read, host(entries["crmguard-write"]) as write:
+        assert "negotiation" in call(read)
+        site.home.state.unlink()
+        assert call(read).startswith("audit_unavailable")
+        assert call(write, "deal_set_stage", stage="lead").startswith("audit_unavailable")
+    assert company.deal()["version"] == 1

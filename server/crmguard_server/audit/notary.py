@@ -24,4 +24,6 @@ class Notary:
 
     def _write(self, seq: int, head: str) -> None:
         with file_lock(self._log):
+            # A new log is made under this lock too, so the old one's head cannot end up among its checkpoints.
+            self._store.require_in_place()
             checkpoints.write(self._file, self._private_key, seq, head)

@@ -14,6 +14,12 @@ from crmguard_server.home import SetupError
 Link = psycopg.Connection[tuple[Any, ...]]
 Unreachable = psycopg.OperationalError
 
+DURABLE_COMMITS = """
+    SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit')
+        WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false)
+"""
+"""Only `remote_apply` is stricter than `on`. Once a session has set a value, no reload of the server's changes it."""
+
 _DEFAULTS = {"application_name": "crmguard", "connect_timeout": 3}
 _SPELLINGS = {
     r"\?": "%s",
@@ -25,7 +31,14 @@ _SPELLINGS = {
 
 def connect(url: str, *, autocommit: bool = True) -> Link:
     given: dict[str, Any] = _DEFAULTS | _parts(url) | {"client_encoding": "UTF8"}
-    return psycopg.connect(autocommit=autocommit, **given)
+    db: Link = psycopg.connect(autocommit=True, **given)
+    try:
+        db.execute(DURABLE_COMMITS)
+    except psycopg.Error:
+        db.close()
+        raise
+    db.autocommit = autocommit
+    return db
 
 
 def name_of(url: str) -> str:

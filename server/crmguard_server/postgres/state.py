@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 import psycopg
 
-from crmguard_server.postgres.connection import Link, connect, spelled, storable
+from crmguard_server.postgres.connection import DURABLE_COMMITS, Link, connect, name_of, spelled, storable
+from crmguard_server.postgres.progress import Progress
 from crmguard_server.postgres.schema import require_fit_for_a_server
 from crmguard_server.state.sql import LOCK_SECONDS, Connection
 
@@ -19,20 +20,21 @@ READERS = 3
 ANSWER_SECONDS = 5
 """For one read or one commit, its wait for a connection and for the lock included."""
 
-# The third setting frees the lock of a replica that has frozen; the last keeps any stricter choice.
+# The third setting frees the lock of a replica that has frozen.
 _SESSION = f"""
     SET default_transaction_isolation = 'read committed';
     SET lock_timeout = '{LOCK_SECONDS}s';
     SET idle_in_transaction_session_timeout = '{ANSWER_SECONDS}s';
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 """
+# The setting is read anew for each commit, so that a reload can make it stricter, though never weaker.
+_BEGIN = f"BEGIN; RESET synchronous_commit; {DURABLE_COMMITS}; SELECT FROM chain_head FOR UPDATE;"
 
 
 class Line:
     """One connection."""
 
-    def __init__(self, url: str) -> None:
-        self._url, self._thread = url, ThreadPoolExecutor(1)
+    def __init__(self, url: str, progress: Progress) -> None:
+        self._url, self._progress, self._thread = url, progress, ThreadPoolExecutor(1)
         self._db: Link | None = None
 
     async def run(self, work: Callable[[Connection], T], *, locked: bool) -> T:
@@ -60,31 +62,32 @@ class Line:
 
     def _run(self, work: Callable[[Connection], T], locked: bool, given_up: threading.Event) -> T:
         try:
-            self._open("BEGIN; SELECT FROM chain_head FOR UPDATE" if locked else "")
+            db = self._open(_BEGIN if locked else "")
             if given_up.is_set():  # its callers have been refused, so it must not take effect after all
                 raise TimeoutError
             result = work(self)
             if locked:
-                self.execute("COMMIT")
+                self._progress.commit(db)
         except BaseException:
             self._hang_up()  # which rolls back
             raise
         return result
 
-    def _open(self, opening: str) -> None:
+    def _open(self, opening: str) -> Link:
         """A connection may have died while it was idle, as after a restart. That must not cost a call."""
         if self._db is not None:
             try:
-                self._db.execute(opening, prepare=False)
+                self._progress.check_after(opening, self._db)
             except psycopg.Error:
                 if not self._db.broken:
                     raise
             else:
-                return
+                return self._db
         self._hang_up()
         self._db = connect(self._url)
         self._db.execute(_SESSION)
-        self._db.execute(opening, prepare=False)
+        self._progress.check_after(opening, self._db)
+        return self._db
 
     def _hang_up(self) -> None:
         db, self._db = self._db, None
@@ -117,10 +120,17 @@ class Postgres:
         async with asyncio.timeout(ANSWER_SECONDS):
             return await self._writer.run(work, locked=True)
 
+    def inspect(self) -> None:
+        """There are no files to look at, and every read and commit checks the chain."""
+
+    def require_in_place(self) -> None:
+        """This log has no files in the home."""
+
 
 @contextmanager
 def open_postgres(url: str, fingerprints: dict[str, str]) -> Iterator[Postgres]:
     require_fit_for_a_server(url, fingerprints)
+    progress = Progress(name_of(url))
     with ExitStack() as lines:
-        writer, *readers = (lines.enter_context(closing(Line(url))) for _ in range(1 + READERS))
+        writer, *readers = (lines.enter_context(closing(Line(url, progress))) for _ in range(1 + READERS))
         yield Postgres(writer, readers)

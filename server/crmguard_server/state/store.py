@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeVar
 
 from crmguard_server.keys import Keys
 from crmguard_server.refusal import Refusal
+from crmguard_server.state.lost import LogLostError
 from crmguard_server.state.sql import Connection, Queries, Transaction
 from crmguard_server.state.sqlite import open_sqlite
 
@@ -24,27 +25,35 @@ logger = logging.getLogger(__name__)
 
 
 class Database(Protocol):
-    """All that differs between SQLite and PostgreSQL."""
+    """All that differs between SQLite and PostgreSQL. Each method raises `LogLostError` if it finds the log lost."""
 
     async def read(self, query: Callable[[Connection], T]) -> T: ...
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
         """Run the work under the one write lock that all servers share, and return when it is on disk."""
 
+    def inspect(self) -> None:
+        """Look at the log's files more closely than each read and commit can afford to."""
+
+    def require_in_place(self) -> None:
+        """Make sure that the log's files are still in the home. Any thread may call it."""
+
 
 class Store:
     def __init__(self, database: Database, keys: Keys) -> None:
         self._database, self._keys = database, keys
         self.commits = 0
+        self._lost = False
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._committing: asyncio.Task[None] | None = None
 
     async def read(self, query: Callable[[Queries], T]) -> T:
+        self._refuse_if_lost()
         try:
             return await self._database.read(lambda db: query(Queries(db, self._keys)))
         except Exception as error:  # noqa: BLE001  # whatever went wrong, nobody may be answered
-            logger.error("The servers' state cannot be read: %r", error)
-            raise _unavailable() from None
+            self._report("The servers' state cannot be read", error)
+            raise self._unavailable() from None
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
         """Return once the work is on disk. If it raises a `Refusal`, what it did until then still commits."""
@@ -52,6 +61,20 @@ class Store:
         self._waiting.append((work, done))
         self._committing = self._committing or asyncio.create_task(self._commit_waiting())
         return await done
+
+    async def inspect(self) -> None:
+        """So that an idle server, too, notices a loss and tells the operator."""
+        self._refuse_if_lost()
+        try:
+            self._database.inspect()
+        except Exception as error:  # noqa: BLE001  # it is reported like the failure of any read
+            self._report("The audit log cannot be inspected", error)
+
+    def require_in_place(self) -> None:
+        try:
+            self._database.require_in_place()
+        except LogLostError:
+            raise self._unavailable() from None
 
     async def drain(self) -> None:
         if self._committing:
@@ -63,13 +86,14 @@ class Store:
                 await asyncio.sleep(0)
             batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
             try:
+                self._refuse_if_lost()
                 results = await self._database.transact(partial(self._run, [work for work, _ in batch]))
                 self.commits += 1
             except Exception as error:  # noqa: BLE001  # whatever went wrong, nobody in the batch may be answered
-                logger.error("The audit log cannot be written: %r", error)
+                self._report("The audit log cannot be written", error)
                 # Those in the queue share the failure, or each batch would wait out a timeout in turn.
                 batch, self._waiting = batch + self._waiting, []
-                results = [_unavailable() for _ in batch]
+                results = [self._unavailable() for _ in batch]
             for (_, done), result in zip(batch, results, strict=True):
                 if not done.cancelled():
                     (done.set_exception if isinstance(result, Refusal) else done.set_result)(result)
@@ -85,6 +109,25 @@ class Store:
         transaction.flush()
         return results
 
+    def _refuse_if_lost(self) -> None:
+        if self._lost:
+            raise self._unavailable()
+
+    def _report(self, failure: str, error: Exception) -> None:
+        if self._lost:
+            return  # the cause has been told, and would be buried under its repetitions
+        if isinstance(error, LogLostError):
+            self._lost = True
+            logger.error("The audit log is lost: %s. This server answers nothing until it is restarted.", error)
+        else:
+            logger.error("%s: %r", failure, error)
+
+    def _unavailable(self) -> Refusal:
+        message = "The audit log cannot be written, so nothing is answered. Try the same call again in a few seconds."
+        if self._lost:
+            message = "The audit log is gone or damaged, so nothing is answered until the operator restarts the server."
+        return Refusal("audit_unavailable", message, stopped_at="audit", retry_after=5)
+
 
 @asynccontextmanager
 async def open_store(path: Path, database_url: str, keys: Keys, fingerprints: dict[str, str]) -> AsyncIterator[Store]:
@@ -99,8 +142,3 @@ async def open_store(path: Path, database_url: str, keys: Keys, fingerprints: di
             yield store
         finally:
             await store.drain()
-
-
-def _unavailable() -> Refusal:
-    message = "The audit log cannot be written, so nothing is answered. Try the same call again in a few seconds."
-    return Refusal("audit_unavailable", message, stopped_at="audit", retry_after=5)
