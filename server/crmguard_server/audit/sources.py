@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
+from crmguard_server.audit.read_only import ReadOnlyFile
 from crmguard_server.audit.tables import require_known_format
 from crmguard_server.home import SetupError
 
@@ -36,8 +37,8 @@ class SqliteRows:
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path), path
         with self._readable():
-            self._db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)
-        self._db.isolation_level = None
+            self._file = ReadOnlyFile(path)
+        self._db = self._file.db
         self._db.text_factory = lambda text: text.decode(errors="replace")
 
     def check(self) -> None:
@@ -46,9 +47,15 @@ class SqliteRows:
 
     def rows(self, sql: str, values: Sequence[object]) -> Iterator[Any]:
         with self._readable():
-            rows = self._db.execute(sql, values)
-            while batch := rows.fetchmany(1_000):
-                yield from batch
+            try:
+                rows = self._db.execute(sql, values)
+                while batch := rows.fetchmany(1_000):
+                    self._file.require_unchanged()
+                    yield from batch
+            except sqlite3.Error:
+                self._file.require_unchanged()  # a file that changes under its reader only looks damaged
+                raise
+            self._file.require_unchanged()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -59,7 +66,7 @@ class SqliteRows:
             self._db.rollback()
 
     def close(self) -> None:
-        self._db.close()
+        self._file.close()
 
     @contextmanager
     def _readable(self) -> Iterator[None]:
