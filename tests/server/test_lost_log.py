@@ -69,6 +69,12 @@ def cut(file, size):
     subprocess.run([sys.executable, "-c", f"import os, sys; os.truncate(sys.argv[1], {size})", file], check=True)
 
 
+def damage_root(log, name):
+    with closing(sqlite3.connect(log)) as db:
+        [(page,)] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [name])
+    write_into(log, b"?" * PAGE, at=(page - 1) * PAGE)
+
+
 def overwrite(log, source):
     cut(log, 0)
     write_into(log, source.read_bytes())
@@ -125,6 +131,21 @@ def test_running_servers_answer_nothing_once_their_log_is_lost(site, tmp_path, m
     assert all(str(log) in message for message in told)
 
 
+def test_a_server_does_not_go_on_from_its_cache_when_the_wal_is_overwritten(site):
+    reader = site.read()
+    assert reader.send("tools/list").response.status_code == 200
+    MISHAPS["wal overwritten"](site.home.state, None, None)
+    assert reader.send("tools/list").response.status_code == 503
+
+
+def test_an_older_copy_is_noticed_though_no_wal_contradicts_it(site, tmp_path):
+    older = shutil.copy(grow(site.home.state, 100), tmp_path / "older.db")
+    grow(site.home.state, 100)
+    reader = site.read()
+    overwrite(site.home.state, older)
+    assert reader.call("deal_get", deal_id=DEAL).code == "audit_unavailable"
+
+
 def test_checkpoints_and_backups_by_others_are_no_mishap(site, tmp_path):
     reader, _ = working(site)
     for statement in ("PRAGMA wal_checkpoint", "PRAGMA wal_checkpoint(TRUNCATE)", "VACUUM", "PRAGMA wal_checkpoint"):
@@ -137,9 +158,7 @@ def test_checkpoints_and_backups_by_others_are_no_mishap(site, tmp_path):
 
 def test_damage_that_a_call_meets_stops_all_calls(site, monkeypatch):
     monkeypatch.setattr(soundness, "SMALL_BYTES", 0)
-    with closing(sqlite3.connect(grow(site.home.state, 1))) as db:
-        [(page,)] = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'entries_by_run'")
-    write_into(site.home.state, b"?" * PAGE, at=(page - 1) * PAGE)
+    damage_root(grow(site.home.state, 1), "entries_by_run")
     assert site.read().call("deal_get", deal_id=DEAL).code == "audit_unavailable"
     assert http.get(urljoin(site.url("read"), "/readyz")).status_code == 503
 
@@ -237,8 +256,9 @@ def test_a_restored_copy_is_not_mixed_with_a_wal_that_is_not_its_own(tmp_path, c
         lambda log: write_into(log, b"?" * 8 * PAGE, at=40 * PAGE),
         lambda log: tamper(log, "DELETE FROM entries WHERE seq = 300"),
         lambda log: tamper(log, "DELETE FROM chain_head"),
+        lambda log: damage_root(log, "proposals"),
     ],
-    ids=["emptied", "cut", "old pages", "last entry", "head"],
+    ids=["emptied", "cut", "old pages", "last entry", "head", "proposals"],
 )
 def test_no_server_starts_on_a_damaged_log(tmp_path, damage):
     damage(log := grow(tmp_path / "audit.db", 300))

@@ -47,6 +47,7 @@ def _require_sound(path: Path) -> None:
         tables.require_known_format(db, path)
         soundness.require_one_chain(db, path, in_file)
         soundness.require_sound_pages(db, path)
+        soundness.require_sound_tables(db, path)
 
 
 def _bring_up_to_date(path: Path) -> None:

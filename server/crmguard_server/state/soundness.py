@@ -10,7 +10,7 @@ from crmguard_server.sqlite_files import uri
 from crmguard_server.state.lost import LogLostError
 
 SMALL_BYTES = 16 * 1024**2
-"""Up to this size every page is checked. In a larger log, the small tables and a sample of the entries are."""
+"""Up to this size every page is checked. In a larger log, a sample of the entries is."""
 SAMPLES = 200
 MAX_RECENT_ENTRIES = 5_000
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_IOERR_SHORT_READ")
@@ -54,15 +54,23 @@ def require_one_chain(db: sqlite3.Connection, path: Path, in_file: tuple[int, st
 def require_sound_pages(db: sqlite3.Connection, path: Path) -> None:
     with reporting_damage(path), _fresh_snapshot(db):
         if path.stat().st_size <= SMALL_BYTES:
-            verdicts = db.execute("PRAGMA quick_check(1)").fetchall()
+            _require_ok(db.execute("PRAGMA quick_check(1)").fetchall(), path)
         else:
             last, _ = _head(db, path)
             for sample in range(SAMPLES):
                 _hash_of(db, 1 + last * sample // SAMPLES)
-            verdicts = db.execute(
-                "SELECT quick_check FROM sqlite_master, pragma_quick_check(name)"
-                " WHERE type = 'table' AND name NOT IN ('entries', 'runs')"
-            ).fetchall()
+
+
+def require_sound_tables(db: sqlite3.Connection, path: Path) -> None:
+    """All but the two that grow with the log. It can take too long to do between calls, so it is for the start."""
+    verdicts = db.execute(
+        "SELECT quick_check FROM sqlite_master, pragma_quick_check(name)"
+        " WHERE type = 'table' AND name NOT IN ('entries', 'runs')"
+    )
+    _require_ok(verdicts.fetchall(), path)
+
+
+def _require_ok(verdicts: list[tuple[str]], path: Path) -> None:
     for (verdict,) in verdicts:
         if verdict != "ok":
             raise LogLostError(f"{path} is damaged: {verdict.splitlines()[-1]}")
