@@ -139,8 +139,8 @@ def test_a_server_does_not_go_on_from_its_cache_when_the_wal_is_overwritten(site
 
 
 def test_an_older_copy_is_noticed_though_no_wal_contradicts_it(site, tmp_path):
-    older = shutil.copy(grow(site.home.state, 100), tmp_path / "older.db")
-    grow(site.home.state, 100)
+    older = shutil.copy(grow(site.home.state, 1), tmp_path / "older.db")
+    grow(site.home.state, 1)  # in the same page, so that the size does not give the copy away
     reader = site.read()
     overwrite(site.home.state, older)
     assert reader.call("deal_get", deal_id=DEAL).code == "audit_unavailable"
