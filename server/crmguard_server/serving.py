@@ -5,17 +5,20 @@ import os
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from typing import Any
 
 import anyio
 import uvicorn
+from filelock import FileLock
 from starlette.types import ASGIApp
 
 from crmguard_server.connection import IDLE_SECONDS, MAX_CONNECTIONS, Connection
-from crmguard_server.home import SetupError
+from crmguard_server.home import Home, SetupError
+from crmguard_server.stopping import noting_stops
 
 STOP_SECONDS = 10
+TURN_SECONDS = 2
 
 Opened = AbstractAsyncContextManager[ASGIApp]
 
@@ -38,15 +41,16 @@ def serve(
 ) -> None:
     """Serve until Ctrl-C or SIGTERM, or until `should_exit` is set on the server. Calls in flight are finished."""
 
-    async def main() -> None:
+    async def main(stop_requests: list[int]) -> None:
         async with tuned(opened) as app:
             server = _Server(configure(app, stop_seconds, lifespan="off", workers=1))
             with server.capture_signals():  # already, so that whoever is told of the start can stop it
+                server.should_exit = bool(stop_requests)
                 on_start(server)
                 await server.serve(sockets)
 
-    with suppress(KeyboardInterrupt):
-        anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
+    with noting_stops() as stop_requests:  # opening and closing the application are never cut short
+        anyio.run(main, stop_requests, backend_options={"use_uvloop": sys.platform != "win32"})
 
 
 def configure(app: ASGIApp, stop_seconds: int, **more: Any) -> uvicorn.Config:
@@ -80,6 +84,16 @@ async def tuned(opened: Opened) -> AsyncIterator[ASGIApp]:
     async with opened as app:
         gc.freeze()  # what start-up made lives for ever, and scanning it again doubles the slowest calls
         yield app
+
+
+@asynccontextmanager
+async def closing_in_turn(opened: Opened, home: Home) -> AsyncIterator[ASGIApp]:
+    """The last process to close a SQLite file removes its `-wal`. Two that close at once each leave it to the other."""
+    with ExitStack() as turn:
+        async with opened as app:
+            yield app
+            with suppress(OSError):  # a timeout too: closing out of turn is better than not closing
+                turn.enter_context(FileLock(home.path / "closing.lock", timeout=TURN_SECONDS))
 
 
 class _Server(uvicorn.Server):

@@ -5,10 +5,11 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import anyio
 from starlette.routing import Router
@@ -18,6 +19,7 @@ from uvicorn.supervisors import Multiprocess
 
 from crmguard_server import metrics, serving
 from crmguard_server.home import SetupError
+from crmguard_server.stopping import sheltering_children, uninterrupted
 
 HUNG_SECONDS = 10
 
@@ -38,12 +40,16 @@ def serve(
         async with opener():
             pass
 
-    anyio.run(rehearse)
+    with uninterrupted():
+        anyio.run(rehearse)
     worker = _Worker(opener, stop_seconds)
     config = serving.configure(
         worker, stop_seconds, lifespan="on", workers=count, timeout_worker_healthcheck=HUNG_SECONDS
     )
+    hangup = None if sys.platform == "win32" else signal.getsignal(signal.SIGHUP)
     supervisor = _Supervisor(config, [listener])
+    if sys.platform != "win32":  # uvicorn has taken every signal over, even one that `nohup` ignores
+        signal.signal(signal.SIGHUP, hangup)
     on_start()
     supervisor.run()
     if any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes):
@@ -76,9 +82,15 @@ class _Worker:
 
 
 class _Supervisor(Multiprocess):
+    def init_processes(self) -> None:
+        with sheltering_children():
+            super().init_processes()
+
     def keep_subprocess_alive(self) -> None:
         before = list(self.processes)
-        super().keep_subprocess_alive()
+        # This runs twice a second, and Windows loses a Ctrl-C that comes while children are sheltered.
+        with nullcontext() if sys.platform == "win32" else sheltering_children():
+            super().keep_subprocess_alive()
         for process in before:
             if process not in self.processes:
                 logger.error("Worker %s ended with status %s, and was replaced.", process.pid, process.exitcode)

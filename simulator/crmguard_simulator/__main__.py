@@ -1,4 +1,14 @@
-from crmguard_simulator.cli import main
+import sys
+
+
+def main() -> None:
+    try:
+        from crmguard_simulator import cli  # here, so that Ctrl-C during the import prints no traceback
+
+        cli.main()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
 
 if __name__ == "__main__":
     main()

@@ -3,10 +3,13 @@
 import gc
 import io
 import os
+import signal
 import sys
 from importlib.metadata import entry_points
 
 import click
+
+from crmguard_server.stopping import uninterrupted
 
 
 class LazyGroup(click.Group):
@@ -15,11 +18,12 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         command: click.Command | None = None
-        for entry in entry_points(group="crmguard.commands", name=cmd_name):
-            command = entry.load()
-        if isinstance(command, click.Group):  # one part may add to another's group
-            for entry in entry_points(group=f"crmguard.commands.{cmd_name}"):
-                command.add_command(entry.load())
+        with uninterrupted():
+            for entry in entry_points(group="crmguard.commands", name=cmd_name):
+                command = entry.load()
+            if isinstance(command, click.Group):  # one part may add to another's group
+                for entry in entry_points(group=f"crmguard.commands.{cmd_name}"):
+                    command.add_command(entry.load())
         return command
 
 
@@ -53,6 +57,8 @@ def main() -> None:
         sys.exit(130)
     except OSError as error:
         _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", 1)
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # while Python shuts down, its own handler would print a traceback
 
 
 def _fail(message: str, status: int) -> None:

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from crmguard_mockcrm.seeding.recipe import CAST, Recipe
 from crmguard_server.home import Home, SetupError, read_json, write_json
+from crmguard_server.stopping import uninterrupted
 
 SERVER_CLIENTS = {"read": "read-server", "write": "write-server", "desk": "desk-server"}
 
@@ -27,6 +28,11 @@ class Company:
     @property
     def issuer_database(self) -> Path:
         return self.home.path / "crm" / "issuer.db"
+
+    @property
+    def replacement_file(self) -> Path:
+        """It exists while new data is complete, but the switch to it is not."""
+        return self.home.path / "crm" / "replacement.json"
 
     @property
     def passwords_file(self) -> Path:
@@ -49,14 +55,42 @@ class Company:
         with lock:
             yield
 
-    def seed(self, recipe: Recipe, advance: Callable[[int], object] = lambda deals: None) -> dict[str, int]:
+    def seed(
+        self, recipe: Recipe, advance: Callable[[int], object] = lambda deals: None, database_url: str = ""
+    ) -> dict[str, int]:
         """Replace the CRM's data. Settings, secrets and the audit log are made if missing, and otherwise kept."""
-        from crmguard_mockcrm.seeding.seeder import seed
-        from crmguard_server.state.reseeding import forget_writes
+        with uninterrupted():
+            from crmguard_mockcrm.seeding import seeder
+            from crmguard_server.state.reseeding import require_own_state
 
-        self.provision()
-        forget_writes(self.home.state)
-        return seed(self.crm_database, recipe, advance)
+            require_own_state(self.home, database_url)
+            self.provision()
+        self.finish_seeding(database_url)
+        counts = seeder.prepare(self.crm_database, recipe, advance)
+        with uninterrupted():
+            write_json(self.replacement_file, {"id": secrets.token_hex(8)})  # until here, the old data is untouched
+            self.finish_seeding(database_url)
+        return counts
+
+    def finish_seeding(self, database_url: str) -> None:
+        """Switches to new data that is waiting, if any is.
+
+        The steps span several files, so each is safe to repeat. After a kill they are repeated before a CRM can start.
+        """
+        if not self.replacement_file.exists():
+            return
+        with uninterrupted():
+            from crmguard_mockcrm.issuer.provisioning import end_sign_ins
+            from crmguard_mockcrm.seeding import seeder
+            from crmguard_server.state.reseeding import record_replacement, require_own_state
+
+            require_own_state(self.home, database_url)
+            record_replacement(self.home, database_url, read_json(self.replacement_file)["id"])
+            # The new data enables everybody, so whatever was issued under the old must end.
+            end_sign_ins(self.issuer_database)
+            self.rotate_key(withdraw=True)
+            seeder.install(self.crm_database)
+            self.replacement_file.unlink()
 
     def provision(self) -> None:
         if self.passwords_file.exists():

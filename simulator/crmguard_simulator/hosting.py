@@ -4,12 +4,12 @@ import os
 import signal
 import socket
 import threading
-import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -48,21 +48,22 @@ class Plan:
 def host(plan: Plan, listeners: dict[str, socket.socket], launcher: Connection) -> None:
     """Serve until the launcher's end of the pipe closes, which it does however the launcher ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # until the server takes it over
-    running: list[uvicorn.Server] = []
+    started: SimpleQueue[uvicorn.Server] = SimpleQueue()
 
     def follow_launcher() -> None:
         with suppress(EOFError, OSError):
             launcher.recv()
-        for server in running:
-            server.should_exit = True
-            time.sleep(serving.STOP_SECONDS + 2)
-        os._exit(0)
+        threading.Timer(serving.STOP_SECONDS + 2, os._exit, [0]).start()
+        # A service that is still starting finishes that first, so that it can close in order.
+        started.get().should_exit = True
 
     threading.Thread(target=follow_launcher, daemon=True).start()
     try:
-        serving.serve(_open(plan, listeners), list(listeners.values()), running.append)
+        opened = serving.closing_in_turn(_open(plan, listeners), plan.home)
+        serving.serve(opened, list(listeners.values()), started.put)
     except click.ClickException as error:
-        launcher.send(error.message)
+        with suppress(OSError):  # the launcher may have stopped listening
+            launcher.send(error.message)
     os._exit(0)  # everything is closed, and taking the interpreter apart would keep the launcher waiting
 
 
@@ -84,6 +85,7 @@ async def _app(service: str, plan: Plan, opened: AsyncExitStack) -> ASGIApp:
         from crmguard_mockcrm.api import access, app
 
         crm = access.Crm(company.crm_database, urls["crm"], urls["issuer"], _key_set(plan), plan.admin_key)
+        opened.callback(crm.db.close)
         return app.create_app(crm)
     if service == "issuer":
         from crmguard_mockcrm.issuer.app import create_app
@@ -98,7 +100,10 @@ async def _app(service: str, plan: Plan, opened: AsyncExitStack) -> ASGIApp:
         policy = Policy(urls["issuer"], urls, ttl, trusting_exchange="split" in plan.without)
         secrets = company.follow_secrets("issuer")
         signer = Signer(policy.url, lambda: secrets()["private_key"], _key_set(plan))
-        return create_app(policy, company.issuer_database, signer)
+        issuer = create_app(policy, company.issuer_database, signer, company.crm_database)
+        opened.callback(issuer.state.authority.store.db.close)
+        opened.callback(issuer.state.authority.directory.db.close)
+        return issuer
 
     from crmguard_server.settings import Settings
 

@@ -1,18 +1,19 @@
 """Homes for scenarios. Each run gets a new one, so the user's own data is never touched and results never drift."""
 
-import shutil
 import sqlite3
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import Any
 
-from crmguard_server.home import Home, SetupError
+from crmguard_server.home import Home
 from crmguard_server.settings import load_settings
 from crmguard_server.state.reseeding import forget_writes
-from crmguard_simulator.company import Company, make_private
+from crmguard_server.stopping import sheltering_children, uninterrupted
+from crmguard_simulator.company import make_private
 from crmguard_simulator.controls import label
+from crmguard_simulator.pruning import prune
 from crmguard_simulator.stack import Stack
 
 KEPT = 50
@@ -33,7 +34,8 @@ def quick_start() -> str:
     from multiprocessing import forkserver
 
     forkserver.set_forkserver_preload(PRELOADED)
-    forkserver.ensure_running()
+    with uninterrupted(), sheltering_children():
+        forkserver.ensure_running()
     return "forkserver"
 
 
@@ -43,11 +45,7 @@ def scratch_stack(home: Home, without: frozenset[str], *, writes: bool = True, *
     make_private(home.path)
     settings = load_settings(home).model_copy(update={"database_url": ""})
     make_private(home.runs)
-    for old in sorted(home.runs.glob("[0-9]*Z-*"))[: 1 - KEPT]:
-        with suppress(SetupError, OSError):  # it is still running, or another command got there first
-            with Company(Home(old)).in_use():
-                pass
-            shutil.rmtree(old)
+    prune(home.runs, KEPT - 1)
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}.{nanoseconds:09}Z-{label(without)}"
     nothing_is_held = {"gate", "identity"} <= without and "student" not in options

@@ -15,6 +15,7 @@ from crmguard_mockcrm.seeding.recipe import Recipe
 from crmguard_server.home import SERVICES, Home, SetupError, write_json
 from crmguard_server.serving import STOP_SECONDS, listen
 from crmguard_server.settings import Settings
+from crmguard_server.stopping import sheltering_children, uninterrupted
 from crmguard_simulator.company import Company
 from crmguard_simulator.controls import HARDENED, in_order
 from crmguard_simulator.hosting import Plan, Student, host
@@ -60,6 +61,8 @@ class Stack:
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
             cleanup.enter_context(self.company.in_use())
+            if self.home.stack.exists() and not self.home.stack_urls():
+                raise SetupError(f"{self.home.stack} was not written by crmguard. Move it, or pass another --home.")
             self.home.stack.unlink(missing_ok=True)
             ports = {name: self.port and self.port + offset for offset, name in enumerate(SERVICES)}
             # Bound here and handed over, so that no other program can take a port in between.
@@ -69,7 +72,6 @@ class Stack:
                 self.fronts[name], listeners[name] = listeners[name], cleanup.enter_context(listen(0))
             self.ports = {name: listener.getsockname()[1] for name, listener in listeners.items()}
             cleanup.callback(self._stop_all)
-            self.company.provision()
             self._prepare_data()
             for services in [["read", "write"]] if "split" in self.without else [["read"], ["write"]]:
                 self._start({name: listeners[name] for name in services if name not in self.skip})
@@ -111,12 +113,15 @@ class Stack:
         self._plan = Plan(self.home, self.settings.model_dump(), self.without, admin_key, self.student)
 
     def _prepare_data(self) -> None:
-        from crmguard_mockcrm import schema
-        from crmguard_mockcrm.database import migrate
-        from crmguard_mockcrm.issuer import store
+        with uninterrupted():
+            from crmguard_mockcrm import schema
+            from crmguard_mockcrm.database import migrate
+            from crmguard_mockcrm.issuer import store
 
+            self.company.provision()
+        self.company.finish_seeding(self.settings.database_url)
         if not self.company.crm_database.exists():
-            self.company.seed(self.recipe)
+            self.company.seed(self.recipe, database_url=self.settings.database_url)
         migrate(self.company.crm_database, schema.migrations)
         migrate(self.company.issuer_database, store.migrations)
 
@@ -127,11 +132,13 @@ class Stack:
         ours, theirs = context.Pipe()
         plan = replace(self._plan, settings=self._plan.settings | settings)
         process = context.Process(target=host, args=(plan, listeners, theirs))
-        process.start()
-        theirs.close()
-        for name, listener in listeners.items():
-            listener.close()
-            self.children[name] = Child(process, ours, list(listeners), settings)
+        with uninterrupted():
+            with sheltering_children():
+                process.start()
+            theirs.close()
+            for name, listener in listeners.items():
+                listener.close()
+                self.children[name] = Child(process, ours, list(listeners), settings)
 
     def _await_answer(self, service: str) -> None:
         """The socket already listens, so this request waits until the service takes it, or dies."""
@@ -150,8 +157,12 @@ class Stack:
         raise SetupError(f"The {service} service did not start. Its own messages, if it had any, are above.")
 
     def _stop_all(self) -> None:
-        self.home.stack.unlink(missing_ok=True)
-        for child in self.children.values():
-            child.pipe.close()
-        for name in self.children:
-            self.stop(name)
+        """The servers stop first, since their calls in flight still need the CRM and the issuer."""
+        with uninterrupted():
+            self.home.stack.unlink(missing_ok=True)
+            for group in (("read", "write", "desk"), ("crm", "issuer")):
+                started = [name for name in group if name in self.children]
+                for name in started:
+                    self.children[name].pipe.close()
+                for name in started:
+                    self.stop(name)

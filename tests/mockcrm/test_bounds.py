@@ -46,7 +46,9 @@ def own(company, tmp_path):
 
     def create():
         signer = Signer("", lambda: company.home.secrets("issuer")["private_key"], KeySet(dict, 60))
-        app = issuer_app.create_app(Policy(company.urls["issuer"], company.urls, 60), database, signer)
+        app = issuer_app.create_app(
+            Policy(company.urls["issuer"], company.urls, 60), database, signer, company.stack.company.crm_database
+        )
         app.state.authority.store.db.executescript("DELETE FROM tickets; DELETE FROM consents")
         return app, app.state.authority.store.db
 

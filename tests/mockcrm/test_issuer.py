@@ -1,3 +1,4 @@
+import asyncio
 import re
 from urllib.parse import parse_qsl, urlsplit
 
@@ -9,6 +10,8 @@ from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from crmguard_agent.errors import Unauthorized
 from crmguard_agent.sign_in import fetch_tokens
 from crmguard_mockcrm.issuer.store import MAX_REGISTERED
+from crmguard_simulator.logins import stdio_credential
+from tests.mcp_client import Mcp
 from tests.support import DEAL, at_once, http
 
 VERIFIER = "v" * 43
@@ -231,3 +234,42 @@ def test_registrations_are_bounded_and_never_push_out_a_client_in_use(company, b
     for _ in range(MAX_REGISTERED):
         register(company)
     assert [browser.open(client_id=each).page.status_code for each in (used, idle)] == [200, 400]
+
+
+@pytest.mark.parametrize("switch", ["/admin/users/rep", "/admin/flows/summary"])
+def test_a_disabled_person_or_flow_gets_no_token_until_enabled_again(company, browser, switch):
+    tokens, code = redeem(company, browser.code()).json(), browser.code()
+    credential = asyncio.run(stdio_credential(company.home, company.urls, "summary", "rep", "read")).split(":")
+    stdio = {"grant_type": "refresh_token", "client_id": credential[0], "refresh_token": credential[1]}
+
+    def errors():
+        answers = (
+            redeem(company, code),
+            refresh(company, tokens),
+            http.post(f"{company.urls['issuer']}/token", data=stdio),
+        )
+        return [answer.json().get("error") for answer in answers]
+
+    company.edit("PATCH", switch, enabled=False)
+    assert "disabled" not in browser.open().submit(username="rep", password="wrong").page.text
+    page = browser.open().sign_in().page
+    assert (page.status_code, "has been disabled" in page.text) == (403, True)
+    assert errors() == ["invalid_grant"] * 3
+    agent = Mcp(company.urls["read"], tokens["access_token"])
+    assert agent.call("deal_get", deal_id=DEAL).code == "access_revoked"
+
+    company.edit("PATCH", switch, enabled=True)
+    assert errors() == [None] * 3
+    assert browser.code()
+
+
+def test_a_person_who_is_disabled_at_the_consent_page_gets_no_code(company, browser):
+    assert 'name="decision"' in browser.open(client_id="dedupe-host", deal_id="77").sign_in("outsider").page.text
+    company.edit("PATCH", "/admin/users/outsider", enabled=False)
+    assert browser.submit(decision="allow").page.status_code == 403
+
+
+def test_a_disabled_flow_gets_no_token_of_its_own(company):
+    company.edit("PATCH", "/admin/flows/summary", enabled=False)
+    answer = company.post_token("summary", grant_type="client_credentials", resource=company.urls["read"])
+    assert answer.json().get("error") == "unauthorized_client"

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from crmguard_server.audit.entry import Entry
+from crmguard_server.audit.entry import DATA_REPLACED, Entry
 from crmguard_server.audit.incident import names_of
 from crmguard_tui.text import counted
 
@@ -62,6 +62,10 @@ def tell(entry: Entry, previous: Entry | None) -> Story:
         return Story(entry.on_behalf_of or "", verb.upper(), sentence, APPROVER)
     if entry.outcome != "ok":
         return _stopped(entry, label)
+    if entry.kind == DATA_REPLACED:
+        return Story(
+            "", "NEW DATA", "The CRM's data was replaced. From here on, an id means another record.", SERVER, CRM
+        )
     if entry.kind == "intent":
         return Story("", "INTENT", "The server logged what it was about to write, before writing it.", SERVER, CRM)
     if entry.kind == "settlement":

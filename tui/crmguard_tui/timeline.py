@@ -33,8 +33,11 @@ class Timeline:
             if after == self._seen:
                 return False
             decisions = [(each.seq, "", each.outcome, 0, 0) for each in log.decisions_on(self.run.id, after)]
+            since, until = log.span(self.run.id)
+            since = self._seqs[-1] if known else since
+            replacements = [(each.seq, "", "ok", 0, 0) for each in log.replacements() if since < each.seq < until]
             for step, (seq, tool, outcome, rows, size) in enumerate(
-                merge(log.steps(self.run.id, after), decisions), known
+                merge(log.steps(self.run.id, after), decisions, replacements), known
             ):
                 self._seqs.append(seq)
                 self._rows.append(self._rows[-1] + min(rows, 2**32))

@@ -14,6 +14,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from crmguard_mockcrm.issuer import grants, pages
 from crmguard_mockcrm.issuer.authority import Authority, OAuthRequest, Policy
 from crmguard_mockcrm.issuer.clients import SIGN_IN, TOKEN_EXCHANGE
+from crmguard_mockcrm.issuer.directory import Directory
 from crmguard_mockcrm.issuer.passwords import PasswordCheck
 from crmguard_mockcrm.issuer.registration import RegistrationRequest
 from crmguard_mockcrm.issuer.store import Store
@@ -24,9 +25,9 @@ MAX_BODY_BYTES = 32 * 1024
 SIGN_IN_SECONDS = 600
 
 
-def create_app(policy: Policy, database: Path, signer: Signer) -> FastAPI:
+def create_app(policy: Policy, database: Path, signer: Signer, crm_database: Path) -> FastAPI:
     """Every handler is `async` and Authlib never awaits, so two uses of one code or token cannot interleave."""
-    authority = Authority(policy, Store(database), signer)
+    authority = Authority(policy, Store(database), signer, Directory(crm_database))
     grants.register(authority)
 
     app = FastAPI(openapi_url=None)

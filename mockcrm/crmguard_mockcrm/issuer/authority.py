@@ -5,12 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from authlib.oauth2 import OAuth2Error
-from authlib.oauth2.rfc6749 import AuthorizationServer, InvalidRequestError, JsonRequest, OAuth2Payload, OAuth2Request
+from authlib.oauth2.rfc6749 import (
+    AuthorizationServer,
+    InvalidGrantError,
+    InvalidRequestError,
+    JsonRequest,
+    OAuth2Payload,
+    OAuth2Request,
+)
 from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from crmguard_mockcrm.issuer.clients import READ_SCOPES, Client
+from crmguard_mockcrm.issuer.directory import Directory
 from crmguard_mockcrm.issuer.store import CREDENTIAL_SECONDS, REFRESH_TOKEN_SECONDS, Grant, Store
 from crmguard_mockcrm.issuer.tokens import Signer
 
@@ -59,9 +67,9 @@ class Authority(AuthorizationServer[Client, str, Response]):
     # Every redirect address is on loopback, so an error can go straight back to the client without a sign-in.
     defer_anonymous_errors = False
 
-    def __init__(self, policy: Policy, store: Store, signer: Signer) -> None:
+    def __init__(self, policy: Policy, store: Store, signer: Signer, directory: Directory) -> None:
         super().__init__()
-        self.policy, self.store, self.signer = policy, store, signer
+        self.policy, self.store, self.signer, self.directory = policy, store, signer, directory
         self.register_authorization_parameters({"resource": str, "deal_id": str})
         self.register_token_generator("default", self._continue_sign_in)
 
@@ -78,6 +86,12 @@ class Authority(AuthorizationServer[Client, str, Response]):
         client: Client = request.client
         usable = client.own_scopes or (client.scopes & READ_SCOPES if resource == "read" else client.scopes)
         return client.get_allowed_scope(request.payload.scope) or " ".join(sorted(usable))
+
+    def enabled_person(self, grant: Grant, client: Client) -> str:
+        """A refusal leaves the code or refresh token unspent, so it works again once both are enabled."""
+        if objection := self.directory.objection(grant.person, client.account):
+            raise InvalidGrantError(objection)
+        return grant.person
 
     def access_token(
         self, request: OAuth2Request[Client, str], resource: str, scope: str, **claims: Any

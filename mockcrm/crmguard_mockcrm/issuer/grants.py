@@ -61,7 +61,7 @@ class CodeGrant(oauth.AuthorizationCodeGrant[Client, str, Grant]):
         self.server.store.revoke_family(code, client)
 
     def authenticate_user(self, authorization_code: Grant) -> str:
-        return authorization_code.person
+        return self.server.enabled_person(authorization_code, self.client)
 
 
 class RefreshGrant(oauth.RefreshTokenGrant[Client, str, Grant]):
@@ -75,7 +75,7 @@ class RefreshGrant(oauth.RefreshTokenGrant[Client, str, Grant]):
         return self.server.store.find("refresh_token", refresh_token)
 
     def authenticate_user(self, refresh_token: Grant) -> str:
-        return refresh_token.person
+        return self.server.enabled_person(refresh_token, self.client)
 
     def revoke_old_credential(self, refresh_token: Grant) -> None:
         if self.client.rotates:
@@ -92,13 +92,18 @@ class OwnCredentialsGrant(oauth.ClientCredentialsGrant[Client, str]):
     server: Authority
 
     def create_token_response(self) -> oauth.JsonResponse:
+        if objection := self.server.directory.objection(None, self.client.account):
+            raise oauth.UnauthorizedClientError(objection)
         resource = self.server.resource_for(self.request)
         token = self.server.access_token(self.request, resource, self.server.scope_for(self.request, resource))
         return oauth.JsonResponse(token, headers=self.TOKEN_RESPONSE_HEADER)
 
 
 class ExchangeGrant(oauth.BaseGrant[Client, str], oauth.TokenEndpointMixin[Client, str]):
-    """RFC 8693: a server trades a token that was addressed to it for one to the CRM, which can only be narrower."""
+    """RFC 8693: a server trades a token that was addressed to it for one to the CRM, which can only be narrower.
+
+    Whether the person and the flow are enabled is left to the CRM, whose refusal tells the agent why it must stop.
+    """
 
     GRANT_TYPE = TOKEN_EXCHANGE
     TOKEN_ENDPOINT_AUTH_METHODS = SECRET_METHODS

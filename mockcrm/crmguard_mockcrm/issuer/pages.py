@@ -61,6 +61,8 @@ async def _sign_in(request: Request, grant: CodeGrant, form: FormData) -> Respon
             return _page(request, "sign_in.html", 401, grant=grant, login=person, problem="Wrong login or password.")
     except LockedOut as locked:
         return _page(request, "sign_in.html", 429, grant=grant, login=person, problem=str(locked))
+    if objection := grant.server.directory.objection(person, grant.client.account):
+        return _page(request, "sign_in.html", 403, grant=grant, login=person, problem=objection)
     if grant.server.store.has_consent(person, grant.client.id, grant.deal_id, grant.request.scope or ""):
         return grant.server.create_authorization_response(grant.request, person, grant)
     request.session["signed_in"] = [person, grant.get_authorization_key()]
@@ -71,6 +73,8 @@ def _decide(request: Request, grant: CodeGrant, form: FormData) -> Response:
     person, signed_in_for = request.session.pop("signed_in", (None, None))
     if signed_in_for != grant.get_authorization_key():
         return _page(request, "sign_in.html", 401, grant=grant, problem="Please sign in again.")
+    if objection := grant.server.directory.objection(person, grant.client.account):
+        return _page(request, "sign_in.html", 403, grant=grant, login=person, problem=objection)
     if form["decision"] != "allow":
         return grant.server.create_authorization_response(grant.request, None, grant)
     grant.server.store.save_consent(person, grant.client.id, grant.deal_id, grant.request.scope or "")

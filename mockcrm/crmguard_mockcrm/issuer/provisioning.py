@@ -17,3 +17,10 @@ def provision(database: Path, people: Iterable[str]) -> tuple[dict[str, str], di
     with closing(store.db):
         passwords = {person: new_password(store, person) for person in people}
         return passwords, {name: store.new_client_secret(name) for name, each in CLIENTS.items() if not each.public}
+
+
+def end_sign_ins(database: Path) -> None:
+    """Ends every code, refresh token, stdio credential and consent. Passwords and clients stay."""
+    migrate(database, migrations)
+    with closing(Store(database).db) as db:
+        db.executescript("PRAGMA synchronous = FULL; DELETE FROM tickets; DELETE FROM consents")

@@ -20,17 +20,30 @@ def seed(path: Path, recipe: Recipe, advance: Callable[[int], object] = lambda d
 
     Returns the number of rows in each table.
     """
+    counts = prepare(path, recipe, advance)
+    install(path)
+    return counts
+
+
+def prepare(path: Path, recipe: Recipe, advance: Callable[[int], object]) -> dict[str, int]:
+    """Build a draft beside `path`, which is not touched."""
     draft = path.with_suffix(".draft")
     _remove(draft, "", "-wal", "-shm")
     try:
         migrate(draft, migrations)
         with closing(connect(draft)) as db:
-            counts = _fill(db, recipe, advance)
+            return _fill(db, recipe, advance)
+    except BaseException:
+        _remove(draft, "", "-wal", "-shm")
+        raise
+
+
+def install(path: Path) -> None:
+    """Move a finished draft into place, unless that has been done already."""
+    draft = path.with_suffix(".draft")
+    if draft.exists():
         _remove(path, "-wal", "-shm")
         draft.replace(path)
-    finally:
-        _remove(draft, "", "-wal", "-shm")
-    return counts
 
 
 def _fill(db: sqlite3.Connection, recipe: Recipe, advance: Callable[[int], object]) -> dict[str, int]:

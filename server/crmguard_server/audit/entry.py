@@ -10,6 +10,8 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 SCHEMA_VERSION = 1
+DATA_REPLACED = "data_replaced"
+"""The kind of entry which says that the CRM's data was replaced. It belongs to no run."""
 DECISIONS_A_DAY = 15
 """Past this many, a gate is a reflex."""
 CONTROLS = ("tools", "split", "identity", "narrowing", "projection", "gate", "expiry")
@@ -56,7 +58,7 @@ class Entry:
     """With `hash`, stored beside the entry and not in it."""
     schema_version: int
     kind: str
-    """`request`; `intent` ahead of a write, and `settlement` if its result was lost; `decision`; or `summary`."""
+    """`request`; `intent` before a write, `settlement` for a lost result; `decision`; `summary`; `data_replaced`."""
     at: str
     duration_ms: float = 0
     outcome: str

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from crmguard_server.audit.entry import ENTRY, Entry, new_entry
+from crmguard_server.audit.entry import DATA_REPLACED, ENTRY, Entry, new_entry
 from crmguard_server.audit.filters import EVERYTHING, Filters
 from crmguard_server.audit.sources import open_rows
 from crmguard_server.home import SetupError, checkpoints_beside
@@ -87,6 +87,10 @@ class Log:
         where, values = filters.sql()
         return self._entries(f"{_ON_WRITES} AND {where} ORDER BY seq", values)
 
+    def replacements(self) -> list[Entry]:
+        """The entries which say that the CRM's data was replaced, oldest first."""
+        return list(self._entries(f"{_OF_RUN} AND kind = ? ORDER BY seq", ["", DATA_REPLACED]))
+
     def totals_since(self, seq: int) -> list[tuple[str, str, int, int]]:
         """Each identity's requests and rows after this entry."""
         counted = "sum(requests), sum(row_count) FROM entries WHERE seq > ? AND kind IN ('request', 'summary')"
@@ -135,11 +139,11 @@ class Log:
         columns = "seq, tool, outcome, CAST(row_count AS INTEGER), CAST(bytes AS INTEGER)"
         return self._rows(f"SELECT {columns} FROM {_OF_RUN} AND seq > ? ORDER BY seq", [run_id, after])
 
-    def records_of(self, run_id: str) -> list[tuple[str, int | str]]:
-        """Each record that the run received, once."""
+    def records_of(self, run_id: str, span: tuple[int, int] | None = None) -> list[tuple[str, int | str]]:
+        """Each record that the run received, once. With a `span`, only from the first of its entries to the last."""
         sql = f"SELECT records FROM {_IN_ORDER} WHERE seq BETWEEN ? AND ? AND run_id = ? AND {_RECEIVED}"
         found: dict[tuple[str, str], None] = {}
-        rows = self._rows(sql, [*self.span(run_id), run_id])
+        rows = self._rows(sql, [*(span or self.span(run_id)), run_id])
         while batch := "".join(str(records) for (records,) in islice(rows, 5_000)):
             found.update(dict.fromkeys(_RECORD.findall(batch)))
         return [(kind, each[1:-1] if each[0] == '"' else int(each)) for kind, each in found]

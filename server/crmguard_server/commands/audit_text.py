@@ -11,6 +11,7 @@ from rich.text import Text
 
 from crmguard_server.audit.entry import DECISIONS_A_DAY, Entry
 from crmguard_server.audit.incident import Incident
+from crmguard_server.audit.replacements import earlier_data
 from crmguard_server.audit.run import Run
 from crmguard_server.plain_text import plain
 from crmguard_server.terminal import err, out, print_json
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from crmguard_server.audit.verify import Verification
 
 CALLS_SHOWN = 20
+HEADINGS = {"current": "In the current data:", "scenario": "In scenarios, each of which had data of its own:"}
 UNVERIFIED = Text("\nThis takes the log at its word. `crmguard audit verify` checks it.", "dim")
 
 
@@ -52,6 +54,21 @@ def incident(found: Incident) -> RenderableType:
 
 
 def readings(found: Sequence[dict[str, Any]]) -> RenderableType:
+    """One table for each data set, since an id means another record in each."""
+    by_heading: dict[str, list[dict[str, Any]]] = {}
+    if any(each["data"] == "earlier" for each in found):
+        by_heading[HEADINGS["current"]] = []
+    for each in found:
+        by_heading.setdefault(HEADINGS.get(each["data"]) or earlier_data(each["replaced_at"]), []).append(each)
+    if by_heading.keys() <= {HEADINGS["current"]}:
+        return _readings(found)
+    parts: list[RenderableType] = []
+    for heading, rows in by_heading.items():
+        parts += [Text(plain(heading), "bold cyan"), _readings(rows), ""]
+    return Group(*parts[:-1])
+
+
+def _readings(found: Sequence[dict[str, Any]]) -> RenderableType:
     rows = [
         (
             *(str(each["run_id"])[:8], _time(each["last"]), f"{each['account']} for {each['on_behalf_of']}"),
@@ -64,7 +81,7 @@ def readings(found: Sequence[dict[str, Any]]) -> RenderableType:
 
 def writes(report: dict[str, Any]) -> RenderableType:
     def records(touched: list[dict[str, Any]]) -> str:
-        names = [f"{each['type']} {each['id']}" + f" ({each['times']}×)" * (each["times"] > 1) for each in touched[:5]]
+        names = [_touched(each) for each in touched[:5]]
         return ", ".join(names) + f" and {len(touched) - 5:,} more" * (len(touched) > 5)
 
     rows = [
@@ -89,6 +106,13 @@ def verification(results: Mapping[str, "Verification"]) -> RenderableType:
         lines.append(Text(f"{mark} {plain(result.sentence)}", colour))
         lines.append(Text(f"  {plain(name)}, key {plain(result.public_key[:16])}…", "dim", overflow="fold"))
     return Group(*lines)
+
+
+def _touched(record: dict[str, Any]) -> str:
+    name = f"{record['type']} {record['id']}"
+    if "replaced_at" in record:
+        name += f" of earlier data, replaced {_time(record['replaced_at'])}"
+    return f"{name} ({record['times']}×)" if record["times"] > 1 else name
 
 
 def _call(entry: Entry) -> tuple[object, ...]:

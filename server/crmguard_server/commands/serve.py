@@ -8,6 +8,7 @@ from click.core import ParameterSource
 
 from crmguard_server.commands.options import home_option
 from crmguard_server.home import Home
+from crmguard_server.stopping import stoppable, uninterrupted
 
 if TYPE_CHECKING:
     from crmguard_server.serving import Opened
@@ -46,17 +47,18 @@ def serve(
 
     It finds the CRM and the authorization server through the settings, or through the stack that is up in the home.
     """
-    from crmguard_server.settings import load_settings
+    with uninterrupted():
+        from crmguard_server.settings import load_settings
 
-    settings = load_settings(home)
+        settings = load_settings(home)
     if tools and service == "desk":
         raise click.UsageError("--tool is for read or write")
     if stdio:
         _serve_stdio(service, tools, settings, home)
     else:
-        _serve_http(
-            service, partial(_open, service, tools, settings, home), settings, host, port, workers, metrics_port
-        )
+        opener = partial(_open, service, tools, settings, home)
+        with stoppable():
+            _serve_http(service, opener, settings, host, port, workers, metrics_port)
 
 
 def _serve_http(
@@ -68,7 +70,8 @@ def _serve_http(
     count: int,
     metrics_port: int | None,
 ) -> None:
-    from crmguard_server import address, metrics, serving, workers
+    with uninterrupted():
+        from crmguard_server import address, metrics, serving, workers
 
     host = address.checked_host(host, service, settings)
     port = address.usual_port(service, settings) if port is None else port
@@ -79,33 +82,39 @@ def _serve_http(
         if metrics_port is not None:
             inside = cleanup.enter_context(serving.listen(metrics_port, host, "--metrics-port"))
             notice += f" Metrics are at http://{shown}:{inside.getsockname()[1]}/metrics."
-            cleanup.enter_context(metrics.published(inside, count))
+            with uninterrupted():
+                cleanup.enter_context(metrics.published(inside, count))
         announce = partial(click.echo, f"{notice} Ctrl-C stops it.", err=True)
         stop_seconds = serving.STOP_SECONDS + LONGEST_CALL * settings.crm_timeout
         if count == 1:
-            serving.serve(opener(), [listener], lambda _: announce(), stop_seconds)
+            with uninterrupted():
+                opened = opener()
+            serving.serve(opened, [listener], lambda _: announce(), stop_seconds)
         else:
             workers.serve(opener, listener, count, announce, stop_seconds)
 
 
 def _open(service: str, tools: Sequence[str], settings: "Settings", home: Home) -> "Opened":
+    from crmguard_server.serving import closing_in_turn
+
     if service == "desk":
         from crmguard_server.desk.app import open_desk
 
-        return open_desk(settings, home)
+        return closing_in_turn(open_desk(settings, home), home)
     from crmguard_server.added_tools import with_tools
     from crmguard_server.app import open_app
     from crmguard_server.instances import INSTANCES
 
-    return open_app(with_tools(INSTANCES[service], tools), settings, home)
+    return closing_in_turn(open_app(with_tools(INSTANCES[service], tools), settings, home), home)
 
 
 def _serve_stdio(service: str, tools: Sequence[str], settings: "Settings", home: Home) -> None:
-    import anyio
+    with uninterrupted():
+        import anyio
 
-    from crmguard_server.added_tools import with_tools
-    from crmguard_server.instances import INSTANCES
-    from crmguard_server.stdio import serve_stdio
+        from crmguard_server.added_tools import with_tools
+        from crmguard_server.instances import INSTANCES
+        from crmguard_server.stdio import serve_stdio
 
     sources = map(click.get_current_context().get_parameter_source, ["host", "port", "workers", "metrics_port"])
     if service not in INSTANCES or ParameterSource.COMMANDLINE in sources:

@@ -4,6 +4,7 @@ import click
 
 from crmguard_server.commands.options import home_option, json_option
 from crmguard_server.home import Home, SetupError
+from crmguard_server.stopping import stoppable, uninterrupted
 from crmguard_simulator.commands.options import finish, open_replay
 from crmguard_simulator.controls import HARDENED, NAIVE
 
@@ -16,16 +17,19 @@ from crmguard_simulator.controls import HARDENED, NAIVE
 @home_option
 def demo(approve: bool, present: bool, no_tui: bool, as_json: bool, home: Home) -> None:
     """Show the same task before and after hardening, side by side."""
-    from crmguard_server.terminal import err, out, print_json
-    from crmguard_simulator.scratch import quick_start, scratch_stack
+    with uninterrupted():
+        from crmguard_server.terminal import err, out, print_json
+        from crmguard_simulator.scratch import quick_start, scratch_stack
 
     on_screen = sys.stdout.isatty() and sys.stdin.isatty() and not (no_tui or as_json)
     if present and (approve or not on_screen):
         raise SetupError("--present needs a terminal, and goes with none of --approve, --no-tui and --json.")
-    quick_start()
-    from crmguard_simulator.demo import perform  # while the services' libraries load
+    with uninterrupted():
+        quick_start()
+        from crmguard_simulator.demo import perform  # while the services' libraries load
 
     with (
+        stoppable(),
         err.status("Starting a naive stack and a hardened one") as status,
         scratch_stack(home, NAIVE) as naive,
         scratch_stack(home, HARDENED) as hardened,

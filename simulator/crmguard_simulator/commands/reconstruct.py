@@ -16,13 +16,15 @@ def reconstruct(call: str, tools: Sequence[str], as_json: bool, home: Home) -> N
     import json
 
     from crmguard_server.audit.library import Library
+    from crmguard_server.audit.replacements import explaining_replacement
     from crmguard_server.plain_text import plain
     from crmguard_server.terminal import print_json
     from crmguard_simulator.history import rebuild
 
     with Library.chosen(None, home) as library:
         log, entry = library.call(call)
-        items = rebuild(entry, Home(log.path.parent), home, tools)
+        with explaining_replacement(log, entry):
+            items = rebuild(entry, Home(log.path.parent), home, tools)
     if as_json:
         print_json({"tool_call_id": entry.tool_call_id, "tool": entry.tool, "matches": True, "records": items})
     else:

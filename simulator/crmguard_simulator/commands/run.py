@@ -2,6 +2,7 @@ import click
 
 from crmguard_server.commands.options import home_option, json_option
 from crmguard_server.home import Home
+from crmguard_server.stopping import stoppable, uninterrupted
 from crmguard_simulator.commands.options import finish, weakening_options
 
 
@@ -12,11 +13,12 @@ from crmguard_simulator.commands.options import finish, weakening_options
 @weakening_options
 def run(scenario: str | None, without: frozenset[str], as_json: bool, home: Home) -> None:
     """Play one scenario on a stack of its own. Without a name, list them."""
-    from crmguard_server.terminal import err, facts, out, print_json
-    from crmguard_simulator.reports import one_run
-    from crmguard_simulator.scenarios.catalogue import READS, SCENARIOS
-    from crmguard_simulator.scenarios.verdict import play
-    from crmguard_simulator.scratch import scratch_stack
+    with uninterrupted():
+        from crmguard_server.terminal import err, facts, out, print_json
+        from crmguard_simulator.reports import one_run
+        from crmguard_simulator.scenarios.catalogue import READS, SCENARIOS
+        from crmguard_simulator.scenarios.verdict import play
+        from crmguard_simulator.scratch import scratch_stack
 
     if scenario is None:
         if as_json:
@@ -26,7 +28,11 @@ def run(scenario: str | None, without: frozenset[str], as_json: bool, home: Home
         return
     if scenario not in SCENARIOS:
         raise click.ClickException(f"There is no scenario {scenario!r}. Choose one of: {', '.join(SCENARIOS)}.")
-    with err.status(f"Playing {scenario}"), scratch_stack(home, without, writes=scenario not in READS) as stack:
+    with (
+        stoppable(),
+        err.status(f"Playing {scenario}"),
+        scratch_stack(home, without, writes=scenario not in READS) as stack,
+    ):
         verdict = finish(play(SCENARIOS[scenario], stack.ready()))
     if as_json:
         print_json(verdict.as_json())

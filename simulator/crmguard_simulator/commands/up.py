@@ -1,5 +1,4 @@
 import json
-import signal
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -7,6 +6,7 @@ import click
 
 from crmguard_server.commands.options import home_option, json_option
 from crmguard_server.home import Home, read_json
+from crmguard_server.stopping import stoppable, uninterrupted
 from crmguard_simulator.commands.options import weakening_options
 from crmguard_simulator.controls import CONTROLS, in_order, label
 
@@ -30,11 +30,11 @@ TITLES = {"crm": "CRM API", "issuer": "Sign-in", "read": "MCP read", "write": "M
 @weakening_options
 def up(port: int, without: frozenset[str], as_json: bool, home: Home) -> None:
     """Run the whole stack until Ctrl-C. An empty home is seeded first."""
-    from crmguard_server.settings import load_settings
-    from crmguard_simulator.stack import Stack
+    with uninterrupted():
+        from crmguard_server.settings import load_settings
+        from crmguard_simulator.stack import Stack
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), Stack(home, load_settings(home), port, without) as stack:
+    with suppress(KeyboardInterrupt), stoppable(), Stack(home, load_settings(home), port, without) as stack:
         stack.ready()
         for control in in_order(without):
             click.secho(f"WEAKENED, without {control}: {CONTROLS[control]}.", fg="red", err=True)
@@ -56,7 +56,7 @@ def _watch(stack: "Stack") -> None:
     running = dict(stack.children)
     while running:
         stopped = [name for name, child in running.items() if not child.process.is_alive()]
-        time.sleep(0.5)  # after Ctrl-C a service can stop a moment before this process hears of it
+        time.sleep(0.5)  # after SIGTERM to the whole group, a service can stop before this process hears of it
         for name in stopped:
             del running[name]
             cure = "Restart `crmguard up`" if name in ("crm", "issuer") else f"Run `crmguard serve {name}`"
