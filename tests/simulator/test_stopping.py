@@ -2,9 +2,11 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -100,3 +102,15 @@ def test_ctrl_c_while_the_services_start_prints_nothing(home, arguments):
         printed = process.communicate(timeout=90)[1]
     assert [line for line in printed.splitlines() if line and not line.startswith("Serving")] == []
     assert (process.returncode in (0, 130), leftovers(home)) == (True, [])
+
+
+def test_an_agent_that_is_stopped_in_the_middle_of_a_sign_in_causes_no_traceback(home):
+    with job(home, UP) as process:
+        read_server(home, process, UP)
+        issuer = read_json(home.stack)["issuer"]
+        with socket.create_connection(("127.0.0.1", urlsplit(issuer).port), 30) as agent:
+            headers = "Content-Type: application/x-www-form-urlencoded\r\nContent-Length: 9\r\nExpect: 100-continue"
+            agent.sendall(f"POST /token HTTP/1.1\r\nHost: 127.0.0.1\r\n{headers}\r\n\r\n".encode())
+            assert b"100 Continue" in agent.recv(100)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.communicate(timeout=60)[1] == ""

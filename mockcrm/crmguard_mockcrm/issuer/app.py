@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from pydantic_core import from_json
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.sessions import SessionMiddleware
+from starlette.requests import ClientDisconnect
 
 from crmguard_mockcrm.issuer import grants, pages
 from crmguard_mockcrm.issuer.authority import Authority, OAuthRequest, Policy
@@ -38,6 +39,11 @@ def create_app(policy: Policy, database: Path, signer: Signer, crm_database: Pat
     cookie = f"crm_sign_in_{urlsplit(policy.url).port}"
     app.add_middleware(SessionMiddleware, secrets.token_urlsafe(32), cookie, SIGN_IN_SECONDS, path="/authorize")
     app.include_router(pages.router)
+
+    @app.exception_handler(ClientDisconnect)
+    async def client_left(request: Request, error: ClientDisconnect) -> Response:
+        """A client that is stopped in the middle of a request is no fault of this server's."""
+        return Response(status_code=400)
 
     async def read_form(request: Request) -> OAuthRequest:
         return OAuthRequest(request, await request.form(max_files=0, max_fields=20), policy.url)

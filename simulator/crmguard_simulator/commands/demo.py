@@ -1,4 +1,6 @@
 import sys
+from collections.abc import Awaitable
+from typing import TypeVar
 
 import click
 
@@ -7,6 +9,9 @@ from crmguard_server.home import Home, SetupError
 from crmguard_server.stopping import stoppable, uninterrupted
 from crmguard_simulator.commands.options import finish, open_replay
 from crmguard_simulator.controls import HARDENED, NAIVE
+
+T = TypeVar("T")
+UNWINDING_SECONDS = 5
 
 
 @click.command()
@@ -39,7 +44,7 @@ def demo(approve: bool, present: bool, no_tui: bool, as_json: bool, home: Home) 
         status.update("The agent is at work")
         if approve:
             status.stop()
-        result = finish(perform(naive, hardened, by_hand=approve))
+        result = finish(_unwinding(perform(naive, hardened, by_hand=approve)))
         if present:
             from crmguard_simulator.presentation.slides import prepare
 
@@ -51,3 +56,15 @@ def demo(approve: bool, present: bool, no_tui: bool, as_json: bool, home: Home) 
     print_json(result.as_json()) if as_json else out.print(result)
     if on_screen and not approve:
         open_replay(home, compare=(result.before.run_id, result.after.run_id))
+
+
+async def _unwinding(work: Awaitable[T]) -> T:
+    """After Ctrl-C, the scenarios that play side by side get time to clean up. Asyncio would cancel them in mid-way."""
+    import asyncio
+
+    try:
+        return await work
+    except asyncio.CancelledError:
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(others, timeout=UNWINDING_SECONDS)
+        raise
