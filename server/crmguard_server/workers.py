@@ -46,7 +46,8 @@ def serve(
     config = serving.configure(
         worker, stop_seconds, lifespan="on", workers=count, timeout_worker_healthcheck=HUNG_SECONDS
     )
-    hangup = None if sys.platform == "win32" else signal.getsignal(signal.SIGHUP)
+    if sys.platform != "win32":
+        hangup = signal.getsignal(signal.SIGHUP)
     supervisor = _Supervisor(config, [listener])
     if sys.platform != "win32":  # uvicorn has taken every signal over, even one that `nohup` ignores
         signal.signal(signal.SIGHUP, hangup)
