@@ -10,10 +10,12 @@ from fastapi import FastAPI, Request, Response
 from pydantic_core import from_json
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.sessions import SessionMiddleware
+from starlette.requests import ClientDisconnect
 
 from crmguard_mockcrm.issuer import grants, pages
 from crmguard_mockcrm.issuer.authority import Authority, OAuthRequest, Policy
 from crmguard_mockcrm.issuer.clients import SIGN_IN, TOKEN_EXCHANGE
+from crmguard_mockcrm.issuer.directory import Directory
 from crmguard_mockcrm.issuer.passwords import PasswordCheck
 from crmguard_mockcrm.issuer.registration import RegistrationRequest
 from crmguard_mockcrm.issuer.store import Store
@@ -24,9 +26,9 @@ MAX_BODY_BYTES = 32 * 1024
 SIGN_IN_SECONDS = 600
 
 
-def create_app(policy: Policy, database: Path, signer: Signer) -> FastAPI:
+def create_app(policy: Policy, database: Path, signer: Signer, crm_database: Path) -> FastAPI:
     """Every handler is `async` and Authlib never awaits, so two uses of one code or token cannot interleave."""
-    authority = Authority(policy, Store(database), signer)
+    authority = Authority(policy, Store(database), signer, Directory(crm_database))
     grants.register(authority)
 
     app = FastAPI(openapi_url=None)
@@ -37,6 +39,11 @@ def create_app(policy: Policy, database: Path, signer: Signer) -> FastAPI:
     cookie = f"crm_sign_in_{urlsplit(policy.url).port}"
     app.add_middleware(SessionMiddleware, secrets.token_urlsafe(32), cookie, SIGN_IN_SECONDS, path="/authorize")
     app.include_router(pages.router)
+
+    @app.exception_handler(ClientDisconnect)
+    async def client_left(request: Request, error: ClientDisconnect) -> Response:
+        """A client that is stopped in the middle of a request is no fault of this server's."""
+        return Response(status_code=400)
 
     async def read_form(request: Request) -> OAuthRequest:
         return OAuthRequest(request, await request.form(max_files=0, max_fields=20), policy.url)
