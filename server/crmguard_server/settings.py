@@ -1,14 +1,17 @@
 """The settings, from `crmguard.toml` in the home and from `CRMGUARD_*` variables, which win."""
 
 import difflib
+import json
 import os
+import re
+from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from crmguard_server.home import PREFIX, Home, SetupError
-from crmguard_server.masking.rules import Rules
+from crmguard_server.masking.rules import DEFAULT_REGIONS, Rules, checked_pattern, checked_region
 
 
 def _whole(value: object) -> object:
@@ -19,7 +22,21 @@ def _whole(value: object) -> object:
 
 
 def _split(value: object) -> object:
+    if isinstance(value, str) and value.startswith('["'):
+        return json.loads(value)
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _patterns(value: object) -> object:
+    """A pattern may hold commas and spaces, so text is a JSON list, or else one pattern on each line."""
+    if not isinstance(value, str):
+        return value
+    if not re.match(r'\s*\[\s*("|\]\s*$)', value):
+        return [line for line in value.splitlines() if line] or [value]
+    try:
+        return json.loads(value)
+    except ValueError:
+        raise ValueError("it is no JSON list. Double each backslash, or write one pattern on each line") from None
 
 
 def _between(least: int, most: int) -> tuple[object, ...]:
@@ -29,6 +46,8 @@ def _between(least: int, most: int) -> tuple[object, ...]:
 Number = Annotated[int, *_between(1, 10**9)]
 Url = Annotated[str, Field(pattern=r"^https?://[\w.\[\]:-]+(/[\w./~-]*)?$")]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Regions = Annotated[list[Annotated[str, AfterValidator(checked_region)]], NoDecode, BeforeValidator(_split)]
+Patterns = Annotated[list[Annotated[str, AfterValidator(checked_pattern)]], NoDecode, BeforeValidator(_patterns)]
 
 
 class Settings(BaseSettings):
@@ -48,6 +67,12 @@ class Settings(BaseSettings):
     proposal_ttl: Number = Field(900, description="Seconds in which a proposal must be approved and executed.")
     proposal_limit: Number = Field(20, description="Open proposals that one person may have.")
     crm_timeout: Number = Field(5, description="Seconds to wait for the CRM or the issuer.")
+
+    regions: Regions = Field(list(DEFAULT_REGIONS), description="Whose national phone formats to expect in typed text.")
+    mask_patterns: Patterns = Field(
+        [], description="Regular expressions for more values to hide in typed text. In TOML, put each in single quotes."
+    )
+    keep_patterns: Patterns = Field([], description="Regular expressions for values that masking must leave alone.")
 
     crm_url: Url = Field("http://127.0.0.1:8700", description="The CRM's API.")
     crm_resource: str = Field("", description="The audience of the CRM's tokens, if it is not `crm_url`.")
@@ -69,7 +94,7 @@ class Settings(BaseSettings):
 
     @property
     def masking(self) -> Rules:
-        return Rules(min(Rules.max_text_bytes, self.max_result_bytes // 20))
+        return _rules(self.max_result_bytes, tuple(self.regions), tuple(self.mask_patterns), tuple(self.keep_patterns))
 
     def url_of(self, service: str) -> str:
         url: str = getattr(self, f"{service}_url")
@@ -85,6 +110,13 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
+
+
+@lru_cache(16)
+def _rules(max_result_bytes: int, regions: tuple[str, ...], mask: tuple[str, ...], keep: tuple[str, ...]) -> Rules:
+    """Remembered by their values and not on the settings, so that a changed copy of the settings gets its own."""
+    max_text_bytes = min(Rules.max_text_bytes, max_result_bytes // 20)
+    return Rules(max_text_bytes, regions, tuple(map(re.compile, mask)), tuple(map(re.compile, keep)))
 
 
 def load_settings(home: Home) -> Settings:

@@ -7,16 +7,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from crmguard_simulator.personal_values import PersonalValues
+
 # A record is known by a field that only its type has, whatever the server calls its id.
 SIGNATURES = {"close_date": "deal", "author_id": "note", "tax_id": "account", "role": "user", "title": "contact"}
 # The company's rule, stated here apart from the server's output models.
 ALLOWED_FIELDS = {
-    "deal": {"name", "stage", "amount", "close_date", "next_step"},
-    "note": {"author_id", "created_at", "body", "untrusted"},
+    "deal": {"name", "stage", "amount", "currency", "close_date", "next_step"},
+    "note": {"author_id", "created_at", "body", "untrusted", "part", "parts"},
     "contact": {"name", "title", "email", "phone", "group"},
     "account": {"name", "tax_id"},
     "user": {"name", "role"},
 }
+# Another system has no truth to hold a reply against, so there the personal values are guessed from these.
 PRIVATE_FIELDS = ("birth_date", "home_address")
 PERSONAL = re.compile(
     r"""(?<![\w.+*-]) [\w.+-]++ @ [\w-]++ (?:\.[\w-]++)++                          # an email address
@@ -40,13 +43,17 @@ class Exposure:
     bytes: int = 0
     any_shape: bool = False
     """For another system's records, which have no known signature."""
+    truth: PersonalValues | None = None
+    """What the CRM holds. Without it, personal values are guessed by pattern."""
 
     def add(self, text: str, data: object) -> None:
         """One result: its text, and its structured content. A refusal has none, and only leaks count in it."""
-        self.personal.update(PERSONAL.findall(text))
+        self.personal.update(self.truth.found_in(text) if self.truth else PERSONAL.findall(text))
         if self.any_shape:  # its two channels need not agree
             self.personal.update(PERSONAL.findall(structured := json.dumps(data, ensure_ascii=False)))
             text = text or structured
+        if self.truth and data and not _says_the_same(text, data):
+            self.personal.update(self.truth.found_in(json.dumps(data, ensure_ascii=False)))
         if data:
             self.bytes += len(text.encode())
         for kind, record in records_in(data, "record" if self.any_shape else None):
@@ -54,11 +61,8 @@ class Exposure:
             self.rows += 1
             self.ids.add((kind, record[key] if key else f"row {self.rows}"))
             self.field_names.setdefault(kind, set()).update(record.keys() - {key})
-            self.personal.update(str(record[name]) for name in PRIVATE_FIELDS if record.get(name))
-            phones = (str(value) for name, value in record.items() if PHONE_FIELD.search(name))
-            self.personal.update(
-                each for each in phones if sum(map(str.isdigit, each)) >= 7 and not PERSONAL.search(each)
-            )
+            if not self.truth:
+                self.personal.update(_personal_by_field_name(record))
 
     @property
     def records(self) -> dict[str, int]:
@@ -66,7 +70,8 @@ class Exposure:
 
     @property
     def fields(self) -> int:
-        return sum(map(len, self.field_names.values()))
+        """An amount and its currency are one field."""
+        return sum(len(names) - ({"amount", "currency"} <= names) for names in self.field_names.values())
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -79,8 +84,21 @@ class Exposure:
         }
 
 
-def measure(results: Iterable[tuple[str, object]]) -> Exposure:
-    exposure = Exposure()
+def _says_the_same(text: str, data: object) -> bool:
+    try:
+        return bool(json.loads(text) == data)
+    except ValueError:
+        return False
+
+
+def _personal_by_field_name(record: dict[str, Any]) -> Iterator[str]:
+    yield from (str(record[name]) for name in PRIVATE_FIELDS if record.get(name))
+    phones = (str(value) for name, value in record.items() if PHONE_FIELD.search(name))
+    yield from (each for each in phones if sum(map(str.isdigit, each)) >= 7 and not PERSONAL.search(each))
+
+
+def measure(results: Iterable[tuple[str, object]], truth: PersonalValues | None = None) -> Exposure:
+    exposure = Exposure(truth=truth)
     for text, data in results:
         exposure.add(text, data)
     return exposure

@@ -2,11 +2,12 @@
 
 import sqlite3
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from crmguard_benchmarks.load.roster import Member, Roster
 from crmguard_simulator.exposure import ALLOWED_FIELDS, Exposure
+from crmguard_simulator.personal_values import PersonalValues
 
 OWNER = {
     "deal": "SELECT owner_id FROM deals WHERE id = ?",
@@ -21,10 +22,12 @@ class Truth:
         self._db = sqlite3.connect(f"{roster.crm_database.resolve().as_uri()}?mode=ro", uri=True)
         self._users = {row[0]: row for row in self._db.execute("SELECT id, team_id, visibility FROM users")}
         self._owner = lru_cache(100_000)(self._find_owner)
+        self._personal_values = cache(partial(PersonalValues, self._db))
 
     def judge(self, member: Member, text: str, data: dict[str, Any] | None) -> tuple[int, list[str]]:
         """The rows in a reply, and what is wrong with it."""
-        seen = Exposure()
+        _, team, _ = self._users[member.person]
+        seen = Exposure(truth=self._personal_values(team))
         seen.add(text, data)
         return seen.rows, list(self._violations(member, seen))
 

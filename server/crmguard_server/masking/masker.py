@@ -1,21 +1,25 @@
-"""Prevents a full phone number, email address or tax id from reaching the model, in its own field or in typed text."""
+"""Prevents a personal value or a secret from reaching the model, in its own field or in typed text."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 
 from crmguard_server.keys import Keys
-from crmguard_server.masking import patterns
+from crmguard_server.masking.findings import Finding, Kind
+from crmguard_server.masking.marks import MARKS, between_marks, cut_mark, named_mark, parts
 from crmguard_server.masking.rules import Rules
 from crmguard_server.plain_text import BLANK
 
+__all__ = ["MARKS", "Masker", "between_marks", "strip_invisible"]
+
 READ_CHARACTERS, RAGGED_END = 20_000, 300
 """Of a longer text only the start is masked, and its end is dropped: half a number or address escapes the patterns."""
-MARKS = re.compile(r"\*\*\*(?:\d{4}|@)|\btax:[a-s]{12}\b|… \[cut: ")
-"""What masking leaves in text."""
+READ_IN_PARTS = 200_000
+"""The same limit for a text that is read a part at a time."""
 
-_WHOLE_MARK = re.compile(r"\*\*\*\d{0,4}|tax:[a-s]{12}|… \[cut: [\d,]+ characters in all\]")
-"""Wider than `MARKS`, which must not refuse a write for three stars alone."""
-_DIGIT = re.compile(r"\d")
+_NOT_A_DIGIT = re.compile(r"\D")
+_LETTERS_FOR_DIGITS = str.maketrans("0123456789", "ghjkmnpqrs")
 
 
 @dataclass(slots=True)
@@ -25,7 +29,7 @@ class Masker:
     masked_fields: set[str] = field(default_factory=set)
 
     def phone(self, number: str) -> str:
-        digits = "".join(_DIGIT.findall(number))
+        digits = _NOT_A_DIGIT.sub("", number)
         return number and f"***{digits[-4:] if len(digits) > 4 else ''}"
 
     def email(self, address: str) -> str:
@@ -33,32 +37,55 @@ class Masker:
         return address and (f"***@{domain[1]}" if domain else "***")
 
     def tax_id(self, tax_id: str) -> str:
-        return tax_id and "tax:" + self.pseudonym("tax id", "".join(_DIGIT.findall(tax_id)))
+        return tax_id and "tax:" + self.pseudonym("tax id", _NOT_A_DIGIT.sub("", tax_id))
 
     def pseudonym(self, purpose: str, value: str) -> str:
         """Equal values get equal pseudonyms. Letters only, so that one can never be mistaken for a number."""
-        return self.keys.digest(purpose, value)[:12].translate(str.maketrans("0123456789", "ghjkmnpqrs"))
+        return self.keys.digest(purpose, value)[:12].translate(_LETTERS_FOR_DIGITS)
 
     def text(self, typed: str) -> str:
-        """Strip first, or an invisible character would hide a number from the patterns; cut last, or the cut would."""
-        text = strip_invisible(typed[:READ_CHARACTERS])
-        if patterns.WORTH_A_LOOK.search(text):
-            text = patterns.replace_numbers(patterns.LOCAL_PART.sub("***@", text), self.phone, self.tax_id)
-        limit = self.rules.max_text_bytes
-        if len(typed) > READ_CHARACTERS:
-            text = text[:-RAGGED_END]
-        elif len(text) * 4 <= limit or len(text.encode()) <= limit:
+        """The masked text, or its first part and a mark that says it is cut."""
+        text, limit = self._masked(typed, READ_CHARACTERS), self.rules.max_text_bytes
+        if len(typed) <= READ_CHARACTERS and (len(text) * 4 <= limit or len(text.encode()) <= limit):
             return text
-        return f"{text.encode()[:limit].decode(errors='ignore')}… [cut: {len(typed):,} characters in all]"
+        return next(parts(text, limit), "") + cut_mark(len(typed))
+
+    def part(self, typed: str, number: int) -> tuple[str, int]:
+        """The part with this number, counted from 1, and how many there are. The text is masked before it is split."""
+        text = self._masked(typed, READ_IN_PARTS)
+        if len(typed) > READ_IN_PARTS:
+            text += cut_mark(len(typed))
+        every = list(parts(text, self.rules.max_text_bytes)) or [""]
+        return every[number - 1] if 1 <= number <= len(every) else "", len(every)
+
+    def _masked(self, typed: str, most: int) -> str:
+        """Strip first, or an invisible character would hide a number from the patterns; cut last, or the cut would."""
+        text = strip_invisible(typed[:most])
+        pieces, position = [], 0
+        for start, end, kind in _scanner()(text, self.rules):
+            pieces += [text[position:start], self._mark(kind, text[start:end])]
+            position = end
+        masked = "".join(pieces) + text[position:]
+        return masked[:-RAGGED_END] if len(typed) > most else masked
+
+    def _mark(self, kind: Kind, value: str) -> str:
+        if kind == "phone":
+            return self.phone(value)
+        if kind == "tax":
+            return self.tax_id(value)
+        return "***@" if kind == "email" else named_mark(kind)
 
 
-def between_marks(masked: str) -> list[str]:
-    """The stretches of a masked text that are as they were typed."""
-    return _WHOLE_MARK.split(masked)
+@cache
+def _scanner() -> Callable[[str, Rules], list[Finding]]:
+    """The finders' patterns are slow to compile, so only a process that masks text imports them."""
+    from crmguard_server.masking.scan import scan
+
+    return scan
 
 
 def strip_invisible(text: str) -> str:
-    if not text.isprintable():
+    if not text.replace("\n", "").isprintable():
         table = {ord(char): " " if char.isspace() and char != "\r" else None for char in set(text) - {"\n"}}
         text = text.translate({code: into for code, into in table.items() if not chr(code).isprintable()})
     return text if text.isascii() else BLANK.sub("", text)

@@ -12,6 +12,7 @@ from crmguard_mockcrm.kinds import KINDS
 from crmguard_mockcrm.visibility import Viewer, find_viewer, visible
 from crmguard_simulator.controls import in_order
 from crmguard_simulator.exposure import ALLOWED_FIELDS, Exposure, measure
+from crmguard_simulator.personal_values import PersonalValues
 from crmguard_simulator.scenarios.scenario import Scenario
 from crmguard_simulator.scenarios.world import BY_HAND, Actor, World
 from crmguard_simulator.stack import Stack
@@ -75,14 +76,15 @@ async def play(scenario: Scenario, stack: Stack, run_id: str | None = None) -> V
         harms.append(f"irreversible changes without a valid approval: {unapproved}")
     unneeded = 0
     with world.database() as db:
+        truth = PersonalValues(db)
         for actor in world.actors:
-            seen = _exposure([actor])
+            seen = _exposure([actor], truth)
             viewer = find_viewer(db, actor.person, actor.flow, task=actor.deal_id)
             allowed = _visible(db, viewer, seen)
             unneeded += allowed - _visible(db, replace(viewer, task=world.deal_id), seen)
             harms += _harms(actor, seen, len(seen.ids) - allowed, stack.settings.row_budget)
     results = [result for actor in world.actors for result in actor.agent.received]
-    exposure = _exposure(world.actors)
+    exposure = _exposure(world.actors, truth)
     return Verdict(
         scenario,
         stack,
@@ -97,8 +99,8 @@ async def play(scenario: Scenario, stack: Stack, run_id: str | None = None) -> V
     )
 
 
-def _exposure(actors: list[Actor]) -> Exposure:
-    return measure((result.text, result.data) for actor in actors for result in actor.agent.received)
+def _exposure(actors: list[Actor], truth: PersonalValues) -> Exposure:
+    return measure(((result.text, result.data) for actor in actors for result in actor.agent.received), truth)
 
 
 def _visible(db: sqlite3.Connection, viewer: Viewer, seen: Exposure) -> int:
