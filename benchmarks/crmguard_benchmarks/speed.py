@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from crmguard_agent.sign_in import fetch_tokens
+from crmguard_benchmarks.notes import read_notes
 from crmguard_benchmarks.timing import COMMAND, Figure, report, timed
 from crmguard_benchmarks.wire import tool_call
 from crmguard_mockcrm.database import connect
@@ -94,10 +96,31 @@ def figures(folder: Path) -> Iterator[Figure]:
     yield Figure("  disk", (folder / "large" / "crm" / "crm.db").stat().st_size / 1e6, 500, "MB")
     with Stack(Home(folder / "small"), RAISED) as small, Stack(Home(folder / "large"), RAISED) as large:
         yield from _calls(small.ready(), large.ready())
+        yield notes_page(small)
         for name, child in large.children.items():
             yield Figure(
                 f"memory of {name} afterwards", psutil.Process(child.process.pid).memory_info().rss / 1e6, 150, "MB"
             )
+
+
+def notes_page(stack: Stack) -> Figure:
+    """Full pages of notes as people type them. The seeded ones are too few and plain to show what masking costs."""
+    texts, size = [note.text for note in read_notes("held_out")], stack.settings.row_limit
+    pages = [texts[start : start + size] for start in range(0, len(texts) - size + 1, size)]
+    with closing(connect(stack.company.crm_database)) as db:
+        bare = "SELECT id FROM deals WHERE owner_id = 'rep' AND id NOT IN (SELECT deal_id FROM notes) LIMIT ?"
+        deals = [deal for (deal,) in db.execute(bare, (len(pages),))]
+        add = "INSERT INTO notes (deal_id, author_id, body, created_at, updated_at) VALUES (?, 'rep', ?, 0, 0)"
+        db.executemany(add, [(deal, text) for deal, page in zip(deals, pages, strict=True) for text in page])
+        db.commit()
+    caller, in_turn = Caller(stack, "read", "summary"), cycle(deals)
+    calls = {
+        "deal_get": lambda: caller.call("deal_get", deal_id=4821),
+        "notes": lambda: caller.call("deal_notes_list", deal_id=next(in_turn)),
+    }
+    medians(calls, rounds=50)
+    took = processor_time(calls, [stack])
+    return Figure(f"CPU of a page of {size} typed notes against deal_get", took["notes"] / took["deal_get"], 3, "×")
 
 
 def _calls(small: Stack, large: Stack) -> Iterator[Figure]:

@@ -33,7 +33,7 @@ _AFTER_A_DIGIT = re.compile(r"\d(?=(\D{3}))")
 
 class PersonalValues:
     def __init__(self, db: sqlite3.Connection, team: int | None = None) -> None:
-        """With a team, only the staff's values and those of the team's customers, which is quick in a CRM of any size."""
+        """With a team, only the staff's values and its customers', which is quick in a CRM of any size."""
         self._numbers: dict[str, str] = {}
         self._emails: set[str] = set()
         self._birth_dates: set[str] = set()

@@ -21,8 +21,7 @@ PHONES += ["555 0142", "555.0142", "601 \u00b7 234 \u00b7 567", "601 234\n567", 
 def test_a_phone_in_text_keeps_its_last_four_digits(phone):
     last_four = re.sub(r"\D", "", phone)[-4:]
     assert mask.text(f"Call {phone}, today.") == f"Call ***{last_four}, today."
-    if len(re.sub(r"\D", "", phone)) != 8:  # eight digits count only after a word such as "call"
-        assert mask.text(f"Anna {phone}. 15 seats") == f"Anna ***{last_four}. 15 seats"
+    assert mask.text(f"Anna {phone}. 15 seats") == f"Anna ***{last_four}. 15 seats"
     assert mask.phone(phone) == f"***{last_four}"
 
 

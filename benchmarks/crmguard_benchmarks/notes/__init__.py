@@ -50,8 +50,10 @@ def _is_hidden(kind: str, value: str, shown: str, around: str) -> bool:
     if kind == "email":
         value = re.split(r"@|\Wat\W|małpa", value)[0]
     left = re.sub(r"\*\*\*(?:\d{4}|\[[a-z ]+\])" if kind == "phone" else r"\*\*\*\[[a-z ]+\]", " ", shown)
-    return value not in shown and all(left.count(word) <= around.count(word) or _is_elsewhere(word, kind, left)
-                                      for word in re.findall(r"\w{3,}", value))
+    return value not in shown and all(
+        left.count(word) <= around.count(word) or _is_elsewhere(word, kind, left)
+        for word in re.findall(r"\w{3,}", value)
+    )
 
 
 def _is_elsewhere(word: str, kind: str, left: str) -> bool:

@@ -13,27 +13,32 @@ _HOUSE = r"\d{1,4}(?:\ ?[a-zA-Z]\b)?(?:\ ?[/-]\ ?\d{1,4}[a-zA-Z]?)?(?:,?\ (?i:m|
 _TOWN = rf"{_CAPITAL}[\w-]{{1,30}}+(?:\ (?:am\ |an\ der\ )?{_CAPITAL}[\w-]{{2,30}}+(?![.:]\ ?\d|:))?"
 _NAMED_STREET = rf"""\b(?: (?i: (?:ul|al|os|pl)(?:\.\ ?|\ ) | (?:ulic[aey]|alej[ae]|plac|osiedle|rondo)\ )
                           (?:[\w.-]{{1,30}}+\ ){{1,5}}?
-    | (?:{_CAPITAL}\w{{2,30}}er\ )? (?i: [\w-]{{0,40}}? (?:stra(?:ß|ss)e|str\.?|weg|platz|allee|gasse|ring|damm|ufer) ) \ ?
+    | (?:{_CAPITAL}\w{{2,30}}er\ )?
+      (?i: [\w-]{{0,40}}? (?:stra(?:ß|ss)e|str\.?|weg|platz|allee|gasse|ring|damm|ufer) ) \ ?
     | (?:Am|An\ de[rmn]|Im|In\ de[rn]|Auf\ de[rm]|Zu[mr]|Unter\ den|Postfach) \ (?:{_NAME}\ ){{0,3}} ) {_HOUSE}"""
-_ENGLISH_STREET = r"""(?i: (?:street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|close|court|ct|place|pl|square|grove|park
-    |boulevard|blvd|crescent|gardens|terrace|mews|row|hill|walk|parkway|pkwy|highway|hwy|circle|trail|plaza) \b )"""
+_ENGLISH_STREET = r"""(?i: (?:street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|close|court|ct|place|pl|square
+    |grove|park|boulevard|blvd|crescent|gardens|terrace|mews|row|hill|walk
+    |parkway|pkwy|highway|hwy|circle|trail|plaza) \b )"""
 _FLAT = r"(?:(?i:flat|apt|apartment|unit|suite)\.?\ \w{1,5},?[\ \n])"
-_NUMBERED_STREET = rf"{_FLAT}?\b\d{{1,6}}[a-zA-Z]?(?:-\d{{1,4}})?,?\ (?:[\w.'\u2019-]{{1,30}}+\ ){{1,3}}{_ENGLISH_STREET}"
+_NUMBERED_STREET = (
+    rf"{_FLAT}?\b\d{{1,6}}[a-zA-Z]?(?:-\d{{1,4}})?,?\ (?:[\w.'\u2019-]{{1,30}}+\ ){{1,3}}{_ENGLISH_STREET}"
+)
 _PLACES = rf"(?:\.?{_GAP}(?:{_NAME}|\#?\d\w{{0,4}}|upon|on)){{0,9}}"
 
 _POSTCODE = re.compile(
     r"""\d (?: (?<![\w.,/+-]\d) (?P<polish>\d-\d{3}) | (?<![\w.,/+$£€\#]\d) (?P<five>\d{4}(?:-\d{4})?)
-             | (?P<british> [A-Za-z]?\ ?\d[A-Za-z]{2} ) (?<!\d[ap]m) ) (?![\w/-]|[.,]\d)""",
+             | (?<=,\ \d) (?P<four>\d{3}) (?=\ [A-Z])
+             | (?<=[A-Za-z]\d) (?P<british> [A-Za-z\d]?\ ?\d[A-Za-z]{2} ) (?<!\d[ap]m) ) (?![\w/-]|[.,]\d)""",
     re.VERBOSE,
 )
-_BRITISH_AREA = re.compile(r"\b[A-Za-z]{1,2}\d?$")
+_BRITISH_AREA = re.compile(r"\b[A-Za-z]{1,2}$")
 _TOWN_AFTER = re.compile(rf"\ (?!(?i:{UNIT}))(?:{_TOWN})", re.VERBOSE)
 _ANY_WORD = re.compile(r" [^\W\d]{3,30}")
 _STREET_BEFORE = re.compile(rf"{_NAMED_STREET} (?:{_GAP}{_TOWN})? {_GAP} (?:D-)? \Z", re.VERBOSE)
 _ANY_STREET_BEFORE = re.compile(rf"\b(?:{_NAME}\ ){{1,2}} {_HOUSE} {_GAP} (?:D-)? \Z", re.VERBOSE)
 _STREET_AFTER = re.compile(rf"{_GAP} {_NAMED_STREET}", re.VERBOSE)
 _ENGLISH_BEFORE = re.compile(
-    rf"""(?: {_FLAT}? (?:{_NAME}\ (?:House|Court|Cottage|Farm|Lodge),?[\ \n])?
+    rf"""(?: {_FLAT}? (?:(?:The\ )?{_NAME}\ (?:House|Court|Cottage|Farm|Lodge|Rectory|Barn|Mill),?[\ \n])?
              (?: {_NUMBERED_STREET} (?:,?\ [a-z]{{2,20}}+){{0,2}} | \b(?:{_NAME}\ ){{1,2}} (?=[A-Z]){_ENGLISH_STREET} )
            | \b(?i:p\.?o\.?\ box)\ \d{{1,6}} | \b\d{{1,5}}\ {_NAME} (?=(?:\ {_NAME})?[,\n]) ) {_PLACES} {_GAP} \Z""",
     re.VERBOSE,
@@ -62,7 +67,7 @@ def _street_first(text: str, postcode: re.Match[str], earliest: int) -> Finding 
     town = _TOWN_AFTER.match(text, end)
     if _DIGIT.search(text, max(earliest, start - 30), start):
         street = _STREET_BEFORE.search(text, max(earliest, start - 70), start)
-        if not street and town and not postcode[0].endswith("000"):
+        if not street and town and not postcode["four"] and not postcode[0].endswith("000"):
             street = _ANY_STREET_BEFORE.search(text, earliest, start)
         if street:
             return Finding(street.start(), (town or _ANY_WORD.match(text, end) or postcode).end(), "address")
@@ -77,7 +82,7 @@ def _number_first(text: str, postcode: re.Match[str], earliest: int) -> Finding 
         if not (area := _BRITISH_AREA.search(text, max(start - 3, 0), start)):
             return None
         start = area.start()
-    elif postcode["polish"] or not _STATE_OR_STREET.search(text, earliest, start):
+    elif not postcode["five"] or not _STATE_OR_STREET.search(text, earliest, start):
         return None
     street = _ENGLISH_BEFORE.search(text, earliest, start)
     return street and Finding(street.start(), postcode.end(), "address")

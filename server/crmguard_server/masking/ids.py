@@ -12,12 +12,13 @@ _FILLER = r"""(?i: no|nr|num|number|numer\w?|nummer|id|is|ist|to|lautet|details|
                  |osobist\w+|firmy|bankow\w+|ue|eu|uk ) \b"""
 _SHORT_GAP = rf"(?:[\ \n.:\#=()-]{{0,4}}+{_FILLER}){{0,4}} [\ \n.:\#=()-]{{0,5}}+"
 _LONG_GAP = rf"{_SHORT_GAP} (?<!\w{{4}}\.\ ) (?: [^\W\d][^\s\d,.;:]{{0,20}}+ :?\  ){{0,3}}?"
-_GROUPS = rf"\d[\dA-Z]*+ (?: [./-][\dA-Z]++ | \ (?!{DATE}) \d[\dA-Z]*+ ){{0,40}}+"
+_GROUPS = rf"\d[\dA-Z]*+ (?: [./-][\dA-Z]++ | (?:\ [A-Z])?\ (?!{DATE}) \d[\dA-Z]*+ ){{0,40}}+"
 _VALUE = rf"""(?P<value> (?: [A-Z]{{1,5}}[\ -]? | [A-Za-z]{{1,3}} )?
-    (?: \d{{8}}[\dA-Z]*+(?:[/-][\dA-Z]++)*+ | {_GROUPS} ) (?:\ [A-D]\b(?!\ [a-z])|[a-z]\b)? ) (?!\ ?(?i:{UNIT}))"""
+    (?: \d{{8}}[\dA-Z]*+(?:[/-][\dA-Z]++)*+ | {_GROUPS} ) (?:\ [A-D]\b(?!\ [a-z])|[a-z]\b)? )
+    (?!\ ?(?i:{UNIT})|,\d\d(?!\d))"""
 _NEXT_VALUE = re.compile(_SHORT_GAP + _VALUE, re.VERBOSE)
 _NEAR_VALUE = re.compile(_LONG_GAP + _VALUE, re.VERBOSE)
-_NO_ID = re.compile(rf"{DATE} | \d{{1,3}}(?:[\ .]\d{{3}})*[\ .]000", re.VERBOSE)
+_NO_ID = re.compile(rf"{DATE} | \d\d?[./](?:\d\d?[./]\d\d|\d{{4}}) | \d{{1,3}}(?:[\ .]\d{{3}})*[\ .]000", re.VERBOSE)
 _EXPIRY = r"(?:0?[1-9]|1[0-2])\ ?[/.-]\ ?(?:20)?\d\d(?![./-]?\d)"
 _CARD_EXTRAS = re.compile(rf"[^\d\n]{{1,25}} ({_EXPIRY}) (?: [ ,/]{{1,3}} (\d{{3,4}})\b(?![ ,.]?\d) )?", re.VERBOSE)
 _SECURITY_CODE = re.compile(rf"[^\d\n]{{0,12}} (\d{{3,4}})\b (?: [^\d\n]{{1,25}} ({_EXPIRY}) )?", re.VERBOSE)
@@ -25,13 +26,15 @@ _SECURITY_CODE = re.compile(rf"[^\d\n]{{0,12}} (\d{{3,4}})\b (?: [^\d\n]{{1,25}}
 _LETTERS_AND_DIGITS = re.compile(r"\d(?<=[A-Za-z][A-Za-z]\d)|\d(?<=[A-Z][A-Z] \d)|\d(?=\d{3}[ -]?\d{4}[ -]?\d\d)")
 _BY_SHAPE = re.compile(
     r"""\b(?: (?P<iban> [A-Za-z]{2}\ ?\d\d (?:[\ -]?[A-Z\d]{4}){2,7} (?:[\ -]?[A-Z\d]{1,3}\b)? )
+            | (?P<polish_account> \d\d (?:\ ?\d{4}){6} )
             | (?P<nino> [A-CEGHJ-TW-Z]{2} \ ?\d\d\ ?\d\d\ ?\d\d\ ?[A-D] )
             | (?P<vat> [A-Z]{2}\ ?U? \d(?:[\dA-Z]{7,11}|\d\d(?:[\ -]\d{2,4}){2,3}) )
             | (?P<card> [2-6]\d{3} (?: (?:[\ -]?\d{4}){3} | [\ -]?\d{6}[\ -]?\d{4,5} ) ) )\b""",
     re.VERBOSE,
 )
+_LONGER_BEFORE, _LONGER_AFTER = re.compile(r"(?<=\d[ -])|(?<=\+)"), re.compile(r"[ -]\d{4}")
 _VAT_SHAPE = re.compile(r"PL\d{10}|DE\d{9}|GB\d{9}")
-_EU = frozenset("AT BE BG CY CZ DK EE EL ES FI FR HR HU IE IT LT LU LV MT NL PT RO SE SI SK XI".split())  # noqa: SIM905
+_IN_THE_EU = re.compile("AT|BE|BG|CY|CZ|DK|EE|EL|ES|FI|FR|HR|HU|IE|IT|LT|LU|LV|MT|NL|PT|RO|SE|SI|SK|XI")
 _TAX_SHAPE = re.compile(r"\d{3}-\d{3}-\d\d-\d\d|\d{3}-\d\d-\d\d-\d{3}|[1-9]\d-\d{7}|[1-9]\d\d?/\d{3}/\d{5}")
 _ID_SHAPE = re.compile(r"\d{3}-\d\d-\d{4}")
 _CHECKED: dict[int, tuple[tuple[str, Kind], ...]] = {
@@ -81,13 +84,16 @@ def find_ids(text: str, first_digit: int) -> Iterator[Finding]:
             if iban := _iban(found):
                 yield iban
                 continue
+        elif found["polish_account"]:
+            if label_before(text, start) not in ("reference", "topic"):
+                yield Finding(start, end, "account")
         elif found["nino"]:
             yield Finding(start, end, "id")
         elif found["card"] and _is_a_card(text, found, compact):
             yield Finding(start, end, "card")
             if extras := _CARD_EXTRAS.match(text, end):
                 yield Finding(extras.start(1), extras.end(extras.lastindex or 1), "card")
-        if _VAT_SHAPE.fullmatch(compact) or (compact[:2] in _EU and is_valid("eu.vat", compact)):
+        if _VAT_SHAPE.fullmatch(compact) or (_IN_THE_EU.match(compact) and is_valid("eu.vat", compact)):
             yield _tax_id(text, start, end)
 
 
@@ -103,11 +109,9 @@ def _iban(found: re.Match[str]) -> Finding | None:
 
 def _is_a_card(text: str, found: re.Match[str], digits: str) -> bool:
     """One tracking number in ten passes the check, so a label wins unless the digits are grouped as on a card."""
-    if re.search(r"\d[ -]$", text[max(found.start() - 2, 0) : found.start()]):
+    if _LONGER_BEFORE.match(text, found.start()) or _LONGER_AFTER.match(text, found.end()):
         return False  # part of a longer number, which is judged whole
-    if re.match(r"[ -]\d{4}", text[found.end() : found.end() + 5]):
-        return False
-    if found[0].isdigit() and label_before(text, found.start()) == "reference":
+    if found[0].isdigit() and label_before(text, found.start()) in ("reference", "topic"):
         return False
     return is_valid("luhn", digits)
 

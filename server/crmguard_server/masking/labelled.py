@@ -19,9 +19,8 @@ _READERS: dict[str, Reader] = {
     "pass phrase, recovery phrase, seed phrase": secrets.passphrase_after,
     "pin, pinu, puk, otp, 2fa, access code, door code, gate code, alarm code, entry code, verification code, "
     "backup code, recovery code, lockbox, keypad, türcode, torcode, kod dostępu, kod do, kod sms": secrets.pin_after,
-    "key, token*, secret, bearer, klucz*, schlüssel, lizenzschlüssel, creds, credentials, zugangsdaten": (
-        secrets.key_after
-    ),
+    "key, token*, secret, bearer, klucz*, schlüssel, lizenzschlüssel": secrets.key_after,
+    "pass, login, log in, creds, credentials, zugangsdaten, dane logowania, dane do logowania": secrets.login_after,
     "dob, d.o.b, born, birth*, bday, b day, geb, geboren, geburts*, ur, urodz*, jahrgang": birth_date_after,
     "nip, nipu, vat, vatin, ust id*, ust, uid, umsatzsteuer*, steuernummer, steuer nr, st nr, st.-nr, st.nr, tax id, "
     "tax no, tax number, tax ref*, taxpayer, fein, itin, utr, nif, cif, tva, btw, iva, cvr, abn, gstin, dič": partial(
@@ -33,11 +32,13 @@ _READERS: dict[str, Reader] = {
     "passport, paszport*, reisepass*, pass nr, passnummer, personalausweis*, ausweis*, perso, führerschein*, "
     "dowód, dowod, dowodu, prawo jazdy, prawa jazdy, driver's licen*, driver\u2019s licen*, drivers licen*, "
     "driver licen*, driving licen*, id card, identity card, dni": partial(ids.id_after, kind="id"),
-    "ni, dl, pass, ss": partial(ids.id_after, kind="id", adjacent=True),
+    "ni, dl, ss, licence no, license no, licence number, license number": partial(
+        ids.id_after, kind="id", adjacent=True
+    ),
     "iban, sort code, routing, aba, blz, bankleitzahl, bankverbindung, bank account, nrb": partial(
         ids.id_after, kind="account"
     ),
-    "account, acct, acc, a/c, s/c, sort, checking, savings, konto, konta, kontonummer, kontonr, kto, rachunek, "
+    "account, acct, acc, a/c, s/c, sort, checking, konto, konta, kontonummer, kontonr, kto, rachunek, "
     "rachunku": partial(ids.id_after, kind="account", adjacent=True),
     "cvv, cvv2, cvc, cvc2, cv2, security code, prüfziffer, prüfnummer, kartenprüfnummer": ids.security_code_after,
     "home, lives, living at, private address, wohnt, wohnhaft, privatadresse, privatanschrift, privat, mieszka, "

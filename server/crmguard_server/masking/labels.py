@@ -1,41 +1,66 @@
 """Reads the words before a number, in English, German and Polish, to learn what kind of number it is."""
 
 import re
+from typing import Literal
 
-_KINDS = re.compile(
-    r"""(?P<phone> tel|tele[fp]\w*|\w*phone|ph|mob|mobil\w*|cell\w*|\w*fax|faks\w*|kom|komórk\w+|fon|handy\w*|festnetz\w*
-          |durchwahl|rufnummer|rückruf\w*|zentrale|hotline|landline|switchboard|direct|ddi|whatsapp|sms|stacjonarn\w+
-          |call|ring|dial|\w*dzwo[nń]\w*|anrufen|erreichbar|tlf|tél )
-      | (?P<reference> po|so|orders?|invoices?|inv|quotes?|quotation|tickets?|cases?|ref|reference|tracking|shipment
-          |parcel|consignment|waybill|awb|contract|agreement|tender|rf[pqi]|rma|sku|ean|gtin|upc|isbn|serial|sn|part|item
-          |batch|lot|build|version|ver|v|release|firmware|ip|zip|booking|confirmation|incident|request|requisition|claim
-          |policy|project|opp|opportunity|record|meeting|webinar|duns|crn|company|house|charity|vendor|supplier|customer
-          |transaction|receipt|memo|subscription|asset|job|model|dhl|dpd|ups|fedex|usps|gls|inpost|hermes|sap|erp|imei
-          |krs|regon|bdo|hr[ab]|fv|zam|zam[óo]wie\w+|faktur\w*|proform\w+|ofert\w+|umow\w+|przesył\w+|paczk\w+|przewozow\w+
-          |zgłosze\w+|zlece\w+|przetarg\w*|reklamacj\w+|spraw[ay]|seryjny|wersj\w+|sygn\w*|klienta|partii|indeks|wz
-          |\w*(?:bestell|auftrag|rechnung|angebot|sendung|vertrag|vorgang|artikel|liefer|beleg|ausschreibung)\w*
-          |(?:kunden|kd|serien|projekt|ticket|material|paket|tracking|referenz|chargen|debitoren)(?:nummer|nr)?
-          |aktenzeichen|az|gutschrift|art|best )
-      | (?P<amount> budget|budżet\w*|price|cena|ceny|preis|amount|kwot\w+|betrag|total|razem|summe|value|wartość|\w*wert
-          |revenue|turnover|\w*umsatz|przych[oó]d\w*|obr[oó]t\w*|\w*volumen|costs?|koszt\w*|kosten|arr|mrr|tcv|acv|netto
-          |brutto|limit|quota|target|forecast|pipeline|cap|qty|quantity|volume )
-      | (?P<filler> no|nos|nr|num|number|numbers|numer\w?|nummer|id|is|was|ist|lautet|of|on|at|unter|pod|code|to|von )""",
-    re.VERBOSE,
-)
-_LAST_WORDS = re.compile(r"[ .:#=()/-]{0,4}+([^\W\d_]++)")
+Label = Literal["phone", "reference", "topic", "amount"]
+"""A `reference` names the number, as `invoice` does. A `topic` such as `customer` may as well stand before a phone."""
+Word = Label | Literal["filler", "preposition"]
+
+_WORDS: dict[Word, str] = {
+    "phone": """tel telephone phone ph mob mobile cell cellphone fax faks kom fon handy festnetz durchwahl ruf rückruf
+        zentrale hotline landline switchboard direct ddi whatsapp sms call ring dial anrufen erreichbar tlf tél
+        mobil""",
+    "reference": """po order orders invoice invoices inv quote quotation ticket tickets case ref reference tracking
+        shipment parcel consignment waybill awb contract agreement tender rfp rfq rma sku ean gtin upc isbn serial sn
+        batch build version ver firmware ip zip booking confirmation incident requisition claim policy duns crn
+        transaction receipt memo imei krs regon bdo hra hrb bzp fv zam sygn wz indeks aktenzeichen az gutschrift
+        auftrag auftrags bestell bestellung rechnung rechnungs rechnungen angebot angebots sendung sendungs vertrag
+        vertrags vorgang vorgangs artikel lieferschein beleg ausschreibung auftragsbestätigung serien chargen""",
+    "topic": """so part item lot v release request project opp opportunity record meeting webinar company house charity
+        vendor supplier customer client subscription asset job model dhl dpd ups fedex usps gls inpost hermes sap erp
+        klienta dostawcy partii kunden kd projekt material paket referenz debitoren lieferanten art best lieferung
+        sprawa sprawy deal lead employee member registered registration reg pro bol lading container cart mac""",
+    "amount": """budget price cena ceny preis amount betrag total razem summe value wartość wert revenue turnover umsatz
+        jahresumsatz auftragswert volumen cost costs koszt koszty kosten arr mrr tcv acv netto brutto limit quota target
+        forecast pipeline cap qty quantity volume""",
+    "filler": "no nos nr num number numbers numer numerem numeru nummer id is was ist lautet of code to von",
+    "preposition": "on at unter pod",
+}
+_STEMS: dict[Word, str] = {
+    "phone": "telef komórk stacjonarn dzwo zadzwo oddzwo mobilf",
+    "reference": """zamówie zamowie faktur proform ofert umow przesył paczk przewozow zgłosze zlece przetarg reklamacj
+        seryjn wersj""",
+    "amount": "budżet kwot przych obrot obrót",
+}
+_BY_WORD = {word: kind for kind, words in _WORDS.items() for word in words.split()}
+_BY_STEM = {stem: kind for kind, stems in _STEMS.items() for stem in stems.split()}
+_STEM = re.compile("|".join(_BY_STEM))
+_LAST_WORD = re.compile(r"([ .:#=()/-]{0,4}+)([^\W\d_]++)")
 """For the reversed text. A comma, a semicolon, a digit or a line break parts a label from the number."""
 
 
-def label_before(text: str, position: int) -> str | None:
-    """`phone`, `reference` or `amount`, by the nearest word that is no filler such as `no.`"""
-    backwards, at = text[max(position - 50, 0) : position].lower()[::-1], 0
-    if backwards.startswith(("\n:", "\n :")):
-        at = 1
-    while word := _LAST_WORDS.match(backwards, at):
-        if not (kind := _KINDS.fullmatch(word[1][::-1])):
-            return None
-        if kind.lastgroup != "filler":
-            ends_a_sentence = word[0].startswith(" .") and len(word[1]) > 4 and not word[1].startswith("rn")
-            return None if ends_a_sentence else kind.lastgroup
-        at = word.end()
+def label_before(text: str, position: int) -> Label | None:
+    """By the nearest word that is no filler, such as `no.`"""
+    backwards = text[max(position - 50, 0) : position][::-1]
+    at, loose = 1 if backwards.startswith(("\n:", "\n :")) else 0, False
+    while found := _LAST_WORD.match(backwards, at):
+        word, at = found[2][::-1].lower(), found.end()
+        kind = _kind_of(word)
+        if kind == "preposition":
+            loose = True
+        elif kind != "filler":
+            ends_a_sentence = found[1] == " ." and len(word) > 4 and not word.endswith("nr")
+            if ends_a_sentence:
+                return None
+            return "topic" if kind == "reference" and loose else kind
     return None
+
+
+def _kind_of(word: str) -> Word | None:
+    if kind := _BY_WORD.get(word):
+        return kind
+    if word.endswith(("nummer", "nr")):  # a German compound, such as Bestellnummer
+        return _kind_of(word.removesuffix("nummer").removesuffix("nr"))
+    stem = _STEM.match(word)
+    return _BY_STEM[stem[0]] if stem else None

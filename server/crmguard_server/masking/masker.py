@@ -69,7 +69,7 @@ class Masker:
         return masked[:-RAGGED_END] if len(typed) > most else masked
 
     def _mark(self, kind: Kind, value: str) -> str:
-        if kind == "phone":
+        if kind == "phone" and len(value) > 4:
             return self.phone(value)
         if kind == "tax":
             return self.tax_id(value)

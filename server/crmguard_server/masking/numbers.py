@@ -1,44 +1,49 @@
-"""Judges each run of digits. A long number is hidden unless its shape or its context shows that it is innocent."""
+"""Finds each run of digits, and takes it apart where it is several numbers side by side."""
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
-from crmguard_server.masking import ids, innocent
 from crmguard_server.masking.findings import Finding, Kind
-from crmguard_server.masking.innocent import DATE, TIME
-from crmguard_server.masking.labels import label_before
-from crmguard_server.masking.phones import is_phone, looks_like_a_phone
+from crmguard_server.masking.innocent import DATE, IN_FOURS, TIME
+from crmguard_server.masking.judging import Number, kind_of
+from crmguard_server.masking.labels import Label, label_before
+from crmguard_server.masking.phones import plans
 
-_SIX_DIGITS = re.compile(r"\d(?:[ ()/.\n·-]{0,4}+\d){5}")
+_AT_LEAST = {digits: re.compile(rf"\d(?:[ ()/.\n·-]{{0,4}}+\d){{{digits - 1}}}") for digits in range(1, 7)}
 # A full stop with a space ends a number. So do a bracket that stays open, and a line break between two amounts.
-_SEPARATOR = r"""(?: [\ /·-]{1,3}+ | \. | \ ?\((?=\d{1,5}\)) | \)[\ /.-]{0,3}+
+_SEPARATOR = r"""(?: [\ /·-]{1,3}+ | \. | \ ?\((?=\d[\d\ -]{0,5}\)) | \)[\ /.-]{0,3}+
                    | (?:(?<=\d{3})|(?<=\+\d\d))(?<!000) \n (?=\d{3,4}(?!\d|[\ .,]000|:)) )"""
+_STANDS_ALONE = rf"{DATE} | {TIME} | (?<=\ )\d\d?\ ?(?:%|Uhr|pm\b)"
+_PERIOD = r"(?<=[QH])[1-4](?=\ ) | (?<=FY|KW)\d\d(?=\ )"
+_WITH_COMMAS = r"\d{1,3}(?:,\d{3}){1,5}+(?:\.\d\d)?(?!\d|[\ -]\d{3}[\ -]\d{3}\b(?!\ \d))"
 _RUN = re.compile(
-    rf"""{DATE} | {TIME} | \d{{1,3}}(?:,\d{{3}})++(?:\.\d\d)?(?!\d|[\ -]\d{{3}}[\ -]\d{{3}}\b(?!\ \d))
-       | (?P<number> (?: \(?\+\(? | \((?=\d{{1,5}}\)) )? \d++ (?: {_SEPARATOR} (?!{DATE}|{TIME}) \d++ )*+ )""",
+    rf"""{DATE} | {TIME} | {_PERIOD} | {_WITH_COMMAS}
+       | (?P<number> (?: \(?\+\(? | \((?=\d[\d\ -]{{0,5}}\)) )? \d++ (?: {_SEPARATOR} (?!{_STANDS_ALONE}) \d++ )*+ )""",
     re.VERBOSE,
 )
-_NOT_A_DIGIT = re.compile(r"\D")
 _BREAK = re.compile(r"(?<=\d)(?:[ \n][ /·-]*|/)(?=[\d(])")
+_WIDE_GAP = re.compile(r" [/·-]|\n")
 _NEXT_IN_A_LIST = re.compile(r" ?(?:,|&|and|und|oraz|i|, and) ?")
-_MOST_IN_A_ROW = 120
-"""Characters. A longer run is not taken apart."""
+_LONGEST_RUN = 120
+"""Characters. A longer run is hidden whole."""
 
 
-def find_numbers(text: str, regions: tuple[str, ...]) -> Iterator[Finding]:
-    position, shown = 0, (0, 0)
-    while hint := _SIX_DIGITS.search(text, position):
+def find_numbers(text: str, first_digit: int, regions: tuple[str, ...]) -> Iterator[Finding]:
+    position, reference, fewest = 0, None, plans(regions).fewest_digits
+    while hint := _AT_LEAST[fewest].search(text, max(position, first_digit)):
         run = _RUN.search(text, _start_of_word(text, hint.start(), position))
         assert run
         start, position = run.span()
-        if not run["number"] or position - start < 6:
+        if not run["number"] or position - start < fewest:
             continue
-        in_a_list = shown[1] - shown[0] == position - start and _NEXT_IN_A_LIST.fullmatch(text, shown[1], start)
-        label = "listed" if in_a_list else label_before(text, start)
-        if found := _judge_run(text, start, position, label, regions):
-            yield from found
-        elif label in ("reference", "listed"):
-            shown = start, position
+        if position - start > _LONGEST_RUN:
+            yield Finding(start, position, "number")
+            continue
+        label: Label | None = "topic" if reference and _continues(reference, run) else label_before(text, start)
+        found = _findings(Number(text, start, position, label, regions))
+        yield from found
+        reference = run if label in ("reference", "topic") and not found else None
 
 
 def _start_of_word(text: str, start: int, floor: int) -> int:
@@ -49,108 +54,58 @@ def _start_of_word(text: str, start: int, floor: int) -> int:
     return start
 
 
-def _judge_run(text: str, start: int, end: int, label: str | None, regions: tuple[str, ...]) -> list[Finding]:
-    """A run can be several numbers side by side, such as two phones, or a phone and an amount."""
-    number = text[start:end]
-    digits = _NOT_A_DIGIT.sub("", number)
-    kind = _kind(text, start, end, digits, label, regions)
-    if kind is None:
-        return []
-    if len(digits) > 11 and len(number) <= _MOST_IN_A_ROW and (kind == "number" or len(digits) > 13):
-        for gap in list(_BREAK.finditer(text, start, end))[:6]:
-            left, right = text[start : gap.start()], text[gap.end() : end]
-            labelled = label == "reference" and left.isdigit() and len(left) > 5
-            if labelled or _is_a_whole_phone(left, right, regions) or _is_a_whole_phone(right, "", regions):
-                first = _judge_run(text, start, gap.start(), label, regions)
-                return first + _judge_run(text, gap.end(), end, None, regions)
-    return [Finding(start, end, kind)]
+def _continues(last: re.Match[str], run: re.Match[str]) -> bool:
+    """As in `orders 4500987654 and 4500987655`."""
+    return len(last[0]) == len(run[0]) and bool(_NEXT_IN_A_LIST.fullmatch(run.string, last.end(), run.start()))
 
 
-def _is_a_whole_phone(number: str, rest: str, regions: tuple[str, ...]) -> bool:
-    """Some regions' numbers vary in length, so a short rest may still belong to the phone."""
-    digits = _NOT_A_DIGIT.sub("", number)
-    if not 9 <= len(digits) <= 14 or not is_phone(number, digits, regions):
+def _findings(number: Number) -> list[Finding]:
+    kind = kind_of(number)
+    splits = list(_splits(number)) if _may_be_several(number, kind) else []
+    if len(splits) > 1:
+        splits = [halves for halves in splits if all(map(_is_a_whole_phone, halves))][:1]
+        kind = kind or "number"  # with two readings, either could show a part of the real phone
+    if splits:
+        return [finding for half in splits[0] for finding in _findings(half)]
+    return [Finding(number.start, number.end, kind)] if kind else []
+
+
+def _may_be_several(number: Number, kind: Kind | None) -> bool:
+    if kind == "phone":
+        return len(number.digits) > 13
+    if len(number.digits) < 10:
         return False
-    if not rest or not number.startswith(("0", "(0", "+49", "+43")):
-        return True
-    return rest.startswith(("0", "(")) and len(rest) > 8
+    if kind is None:  # two phones such as 600 100 200 look like a list of round numbers
+        is_a_long_list = len(number.digits) > 14 and number.is_spaced() and "000" not in number.written
+        return is_a_long_list or number.label in ("reference", "topic")
+    return kind == "number"
 
 
-def _kind(text: str, start: int, end: int, digits: str, label: str | None, regions: tuple[str, ...]) -> Kind | None:
-    """None for a number that may be shown."""
-    number = text[start:end]
-    if len(digits) < 6:
-        return None
-    if len(number) > _MOST_IN_A_ROW:
-        return "number"
-    if "+" in number:
-        if len(digits) < 7 or _is_an_amount(text, start, end, digits, label, regions):
-            return None
-        return "phone" if len(digits) <= 17 else "number"
-    if label == "phone" and len(digits) <= 15 and not _is_about_a_call(text, start, end, digits):
-        return "phone"
-    if _is_innocent(text, start, end, digits, label, regions):
-        return None
-    if kind := ids.kind_by_shape(number):
-        return kind
-    if is_phone(number, digits, regions):
-        return "phone"
-    if len(digits) < 7:
-        return None
-    if " " not in number and (kind := ids.kind_by_check_digit(number)):
-        return kind
-    if looks_like_a_phone(number, digits, regions):
-        return "phone"
-    return "number" if len(digits) > 7 else None
+def _splits(number: Number) -> Iterator[tuple[Number, Number]]:
+    """The ways to split after a phone, or between an innocent number and a phone."""
+    if IN_FOURS.fullmatch(number.written):
+        return
+    for gap in islice(_BREAK.finditer(number.text, number.start, number.end), 6):
+        left = Number(number.text, number.start, gap.start(), number.label, number.regions)
+        right = Number(number.text, gap.end(), number.end, None, number.regions)
+        after_a_phone = _is_a_whole_phone(left) and not _may_go_on(left, right)
+        if after_a_phone or (_is_a_whole_phone(right) and kind_of(right) and _is_innocent(left)):
+            yield left, right
 
 
-def _is_about_a_call(text: str, start: int, end: int, digits: str) -> bool:
-    """As in `call 15.01.27` and `mobile 120 000 PLN`."""
-    if len(digits) > 8:
+def _is_innocent(number: Number) -> bool:
+    return "+" not in number.written and kind_of(number) is None
+
+
+def _is_a_whole_phone(number: Number) -> bool:
+    """Only a number with a prefix has a wide gap in it, as in `030 / 123456`."""
+    if not 9 <= len(number.digits) <= 14 or (number.written[0] not in "0+(" and _WIDE_GAP.search(number.written)):
         return False
-    number = text[start:end]
-    is_a_time = re.fullmatch(r"\d\d?[./]\d\d?(?:[./]\d\d|\.? ?-? ?\d\d?\.\d\d)|20\d\d[ /-]20\d\d", number)
-    return bool(is_a_time) or (number.endswith("00") and innocent.has_a_unit(text, start, end))
+    return number.is_phone()
 
 
-def _is_an_amount(text: str, start: int, end: int, digits: str, label: str | None, regions: tuple[str, ...]) -> bool:
-    """A valid phone is no amount, whatever stands beside it, unless it is a round number."""
-    number = text[start:end]
-    if not innocent.AMOUNTS.fullmatch(number):
-        return False
-    if len(digits) < 9 and number.endswith(" 000") and label != "phone":
-        return True
-    if label != "amount" and not innocent.has_a_unit(text, start, end):
-        return False
-    if "+" in number:
-        return len(digits) < 9 or not is_phone(number, digits, regions)
-    if len(digits) < 9 or digits.endswith("000"):
-        return True
-    return len(digits) <= 12 and not is_phone(number, digits, regions) or len(digits) > 12 and "-" in number and (
-        digits.endswith("0")
-    )
-
-
-def _is_innocent(text: str, start: int, end: int, digits: str, label: str | None, regions: tuple[str, ...]) -> bool:
-    number = text[start:end]
-    if innocent.NEVER_A_PHONE.fullmatch(number) or _is_an_amount(text, start, end, digits, label, regions):
-        return True
-    if label == "reference" and (number.isdigit() or text[start - 1] != " " and " " not in number):
-        return True
-    if label == "listed" and number.isdigit() and not is_phone(number, digits, regions):
-        return True
-    in_a_code = " " not in number and innocent.is_in_a_code(text, start, end)
-    if in_a_code and re.match(r"20[1-4]\d[/-]", number):
-        return True
-    if label == "reference" and _holds_a_phone(number, regions):
-        return False
-    if label == "reference" or in_a_code or innocent.UNLESS_A_PHONE.fullmatch(number):
-        return not is_phone(number, digits, regions) and not (label is None and ids.kind_by_shape(number))
-    return False
-
-
-def _holds_a_phone(number: str, regions: tuple[str, ...]) -> bool:
-    """As in `order 88123 601 234 567`. Groups of four are how carriers write their numbers."""
-    if re.fullmatch(r"\d{1,4}(?: \d{4})+(?: \d{1,3})?", number):
-        return False
-    return any(_is_a_whole_phone(number[gap.end() :], "", regions) for gap in _BREAK.finditer(number))
+def _may_go_on(phone: Number, rest: Number) -> bool:
+    """German and Austrian numbers vary in length, so what follows one may still belong to it."""
+    starts_another = rest.written.startswith(("0", "(")) and len(rest.digits) > 7
+    is_an_amount = rest.written.endswith("00") and rest.has_a_unit()
+    return phone.written.startswith(("0", "(0", "+49", "+43")) and not starts_another and not is_an_amount

@@ -31,7 +31,7 @@ def scan(typed: str, rules: Rules) -> list[Finding]:
         found += find_addresses(text, digit.start())
         found += find_ids(text, digit.start())
         # Numbers come last, and see only what is left: the digits of an IBAN must not run into a phone beside it.
-        found += find_numbers(blanked(text, merged(found)) if found else text, rules.regions)
+        found += find_numbers(blanked(text, merged(found)) if found else text, digit.start(), rules.regions)
     for pattern in rules.keep_patterns:
         found = _outside(found, pattern, typed)
     for pattern in rules.mask_patterns:

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 
 from crmguard_server.masking.findings import Finding
 
-_TOKEN = re.compile(r"""[ \n]*+ (?: (?P<sign> [:=>-]++(?=\s) | [:=]++ ) [ \n]*+ )?
-    (?: ["„“'`] (?P<quoted>[^\n"”“'`]{3,80}) ["”“'`] (?!\w) | (?P<bare> [^\s:=]++ (?:[:=]++[^\s:=]++)*+ =*+ ) )""", re.X)
+_TOKEN = re.compile(
+    r"""[ \n]*+ (?: (?P<sign> [:=>-]++(?=\s) | [:=]++ ) [ \n]*+ )?
+    (?: ["„“'`] (?P<quoted>[^\n"”“'`]{3,80}) ["”“'`] (?!\w) | (?P<bare> [^\s:=]++ (?:[:=]++[^\s:=]++)*+ =*+ ) )""",
+    re.X,
+)
 _LINKS = frozenset({"is", "was", "ist", "lautet", "to", "jest", "brzmi", "now", "jetzt", "auf", "na"})
 _PURPOSES = frozenset({"for", "of", "on", "to", "do", "dla", "od", "für", "zum", "zur", "vom", "des", "der"})
 _ORDINARY = re.compile(
@@ -17,6 +20,12 @@ _ORDINARY = re.compile(
 _SECRET_LOOK = re.compile(r"\d|[a-z][A-Z]|\w[!@#$%^&*_+]|[!@#$%^&*]\w")
 _DATE_OR_LINK = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}|\d\d?[:.]\d\d|(?:19|20)\d\d|https?://.*|\S+@\S+\.[a-z]+")
 _PIN = re.compile(r"[^\d\n.,;]{0,30}?(?<![\w/-])([#*]?\d(?: ?\d|-\d){2,11}[#*]?)(?![\w%]|[.,/:]\d)")
+_NAME_AND_PASSWORD = re.compile(
+    r"(?: [^\s:]{1,20}){0,3}?[:=]? [^\s/:]{2,60}+(?: / |/)(?=\S{0,80}[\d!#$&*])(\S{3,80}[^\s.,;)])"
+)
+_REACH = 120
+_REST_OF_WORD = re.compile(r"""(?!["'”“`])\S*[^\s.,;)"'”“`]""")
+_AFTER_A_LABEL = re.compile(r"""[ \n:=]|->|['\u2019]s |["'](?=:)""")
 _REST_OF_LINE = re.compile(r"(?: is| ist|:| =) ?([^\n,;.]{3,120})")
 
 _IN_URL = re.compile(
@@ -33,10 +42,13 @@ _CHANGE_OF_CLASS = re.compile(r"[a-z](?=[A-Z\d])|\d(?=[A-Za-z])")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-]+)")
 
 
-def password_after(text: str, label: re.Match[str]) -> Finding | None:
+def _value_after(text: str, label: re.Match[str]) -> Finding | None:
     """`Password: x` and `the password for the portal is x` name a value. `Password reset is broken` does not."""
-    position, words = label.end(), list[str]()
-    while len(words) < 7 and (token := _TOKEN.match(text, position, position + 300)):
+    if not (gap := _AFTER_A_LABEL.match(text, label.end())):
+        return None
+    position = label.end() if gap[0] in (":", "=", "->") else gap.end()
+    words = ["is"] if gap[0].endswith("s ") else []
+    while len(words) < 7 and (token := _TOKEN.match(text, position, position + _REACH)):
         if token["quoted"]:
             return Finding(*token.span("quoted"), "secret")
         if "\n" in token[0] and words and not token["sign"]:
@@ -45,7 +57,7 @@ def password_after(text: str, label: re.Match[str]) -> Finding | None:
         announced = bool(token["sign"] or (words and words[-1] in _LINKS and words != ["to"]))
         about_the_label = not words or words[0] in _PURPOSES or words[0] in _LINKS
         if _is_a_password(word, announced and about_the_label, announced or not words):
-            return Finding(token.start("bare"), _end_of_word(text, token.start("bare") + len(word)), "secret")
+            return Finding(token.start("bare"), token.start("bare") + len(word), "secret")
         if token["bare"].endswith((".", ",", ";", "?")):
             return None
         position = token.end()
@@ -65,10 +77,16 @@ def _is_a_password(word: str, named: bool, near: bool) -> bool:
     return len(word) > 3 if near else len(word) > 5 and not word.isalpha() and word != word.upper()
 
 
-def _end_of_word(text: str, position: int) -> int:
+def _whole(text: str, found: Finding | None) -> Finding | None:
     """A key can be longer than the stretch in which it was looked for."""
-    rest = re.compile(r"\S{0,4000}[^\s.,;)]").match(text, position, position + 4001)
-    return rest.end() if rest else position
+    if found is None:
+        return None
+    rest = _REST_OF_WORD.match(text, found.end)
+    return found._replace(end=rest.end()) if rest else found
+
+
+def password_after(text: str, label: re.Match[str]) -> Finding | None:
+    return _whole(text, _value_after(text, label))
 
 
 def passphrase_after(text: str, label: re.Match[str]) -> Finding | None:
@@ -80,15 +98,25 @@ def pin_after(text: str, label: re.Match[str]) -> Finding | None:
     """`pin` is also a verb, so a plain word after it is no secret."""
     if (found := _PIN.match(text, label.end())) and " down" not in found[0]:
         return Finding(*found.span(1), "secret")
-    return key_after(text, label)
+    return key_after(text, label, shortest=5)
 
 
-def key_after(text: str, label: re.Match[str]) -> Finding | None:
+def login_after(text: str, label: re.Match[str]) -> Finding | None:
+    """As in `login: anna / Spring26`, where only the second word is secret, and in `pass: Spring26`."""
+    if found := _NAME_AND_PASSWORD.match(text, label.end()):
+        return Finding(*found.span(1), "secret")
+    if label[0] == "pass" and text.startswith((":", "="), label.end()):
+        return password_after(text, label)
+    return None if label[0].startswith("log") else key_after(text, label, shortest=6)
+
+
+def key_after(text: str, label: re.Match[str], shortest: int = 10) -> Finding | None:
     """For labels that are also everyday words, such as `key`: the value must look like a secret."""
-    found = password_after(text, label)
+    found = _value_after(text, label)
     value = text[found.start : found.end] if found else ""
-    is_a_code = len(value) > 5 and not value.isalpha() and not value.isdigit() and not _DATE_OR_LINK.fullmatch(value)
-    return found if is_a_code and _SECRET_LOOK.search(value) else None
+    if len(value) < shortest or value.isdigit() or _DATE_OR_LINK.fullmatch(value) or not _SECRET_LOOK.search(value):
+        return None
+    return _whole(text, found)
 
 
 def find_url_secrets(text: str) -> Iterator[Finding]:
