@@ -82,7 +82,7 @@ def test_masking_rules_come_from_the_file(tmp_path):
     ).masking
     assert rules.regions == ("DK", "PL")
     assert [each.pattern for each in rules.mask_patterns + rules.keep_patterns] == [r"\bEMP-\d{2,4}", "a, b"]
-    assert Settings().masking == Rules()
+    assert Settings(max_result_bytes=40_000).masking == Rules()
 
 
 @pytest.mark.parametrize(

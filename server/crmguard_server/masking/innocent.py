@@ -11,10 +11,10 @@ UNIT = rf"""(?: {_CURRENCY} | % | (?:euros?|złot\w+|dollars?|pounds|netto|brutt
     |stück|stk|units|pcs|seats|users|licen[cs]\w+|lizenzen|nutzer|mitarbeiter|rows|records|kg|km|kwh|m2|uhr)\b )"""
 
 _CURRENCY_BEFORE = re.compile(rf"(?<!\w)(?<!\d\d ){_CURRENCY} ?$|[$€£]$", re.IGNORECASE)
-_UNIT_AFTER = re.compile(rf"(?:,\d\d?|,-)?\ ?{UNIT} | ,\d\d(?![\ -]?\d)", re.IGNORECASE | re.VERBOSE)
+_UNIT_AFTER = re.compile(rf"(?:,\d\d?|,-)?\ ?(?![$€£]\d){UNIT} | ,\d\d(?![\ -]?\d)", re.IGNORECASE | re.VERBOSE)
 
-_AMOUNT = r"[1-9]\d{0,2}(?:(?:\ \d{3}){0,4}|(?:\.\d{3}){1,4}|\d{1,9})(?:\.\d\d?)?"
-AMOUNTS = re.compile(rf"\+? (?:{_YEAR}\ )? {_AMOUNT} (?:\ ?[/-]\ ?{_AMOUNT}){{0,5}}", re.VERBOSE)
+_AMOUNT = r"[1-9]\d{0,2}(?:(?:\ \d{3}){0,3}|(?:\.\d{3}){1,4}|\d{1,9})(?:\.\d\d?)?"
+AMOUNTS = re.compile(rf"\+? (?:{_YEAR}\ (?!(?:\d{{3}}\ ?){{3}}))? {_AMOUNT} (?:\ ?[/-]\ ?{_AMOUNT}){{0,5}}", re.VERBOSE)
 
 _ROUND = r"[1-9]\d{0,2}(?:[\ .]?\d{3})?(?:[\ .]?000)?(?<=00)"
 _DAY = r"(?:[0-2]?\d|3[01])"
@@ -43,7 +43,7 @@ NEVER_A_PHONE = re.compile(
     re.VERBOSE,
 )
 UNLESS_A_PHONE = re.compile(
-    rf"""[1-9]\d{{0,2}}\ \d{{3}} | [1-9]\d?\ \d{{3}}\ \d{{3}} | [1-9]\d{{0,2}} (?:[\ .]\d{{3}}){{1,3}} [\ .]000
+    rf"""[1-9]\d{{0,2}}\ \d{{3}} | [1-9]\d?\ \d{{3}}\ \d{{3}} | [1-9]\d{{0,2}} (?:[\ .]\d{{3}}){{1,2}} [\ .]000
        | (?:{_YEAR}\ )? (?:{_DAY}[\ -])? {_CLOCK_OR_DAY}
          (?: [\ /-]{{1,3}} {_CLOCK_OR_DAY} ){{0,5}} (?:\ \d\d?|\ {_YEAR})?
        | {_YEAR} [01]\d [0-3]\d (?:[-.]\d{{1,6}})?                                  # a date in one piece

@@ -23,7 +23,8 @@ _RUN = re.compile(
     re.VERBOSE,
 )
 _BREAK = re.compile(r"(?<=\d)(?:[ \n][ /·-]*|/)(?=[\d(])")
-_WIDE_GAP = re.compile(r" [/·-]|\n")
+_ODDLY_GROUPED = re.compile(r"^(?=[1-9]).*\d{4}\s | ^[1-9].*(?:\ [/·-]|\n) | \d{7}.*(?:\ [/·-]|\n)", re.VERBOSE)
+"""Digits that are a valid phone only by chance, since they run from one number into the next."""
 _NEXT_IN_A_LIST = re.compile(r" ?(?:,|&|and|und|oraz|i|, and) ?")
 _LONGEST_RUN = 120
 """Characters. A longer run is hidden whole."""
@@ -98,10 +99,7 @@ def _is_innocent(number: Number) -> bool:
 
 
 def _is_a_whole_phone(number: Number) -> bool:
-    """Only a number with a prefix has a wide gap in it, as in `030 / 123456`."""
-    if not 9 <= len(number.digits) <= 14 or (number.written[0] not in "0+(" and _WIDE_GAP.search(number.written)):
-        return False
-    return number.is_phone()
+    return 9 <= len(number.digits) <= 14 and not _ODDLY_GROUPED.search(number.written) and number.is_phone()
 
 
 def _may_go_on(phone: Number, rest: Number) -> bool:
