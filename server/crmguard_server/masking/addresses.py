@@ -10,7 +10,7 @@ _CAPITAL = "[A-ZÀ-ÞĄĆĘŁŃŚŹŻ]"
 _NAME = rf"{_CAPITAL}[\w.'\u2019-]{{0,30}}+"
 _GAP = r"(?:\ ?[,|·•-]\ ?\n?|\ ?\n|\ (?:in|w)\ |\ )"
 _HOUSE = r"\d{1,4}(?:\ ?[a-zA-Z]\b)?(?:\ ?[/-]\ ?\d{1,4}[a-zA-Z]?)?(?:,?\ (?i:m|lok|whg|top)\.?\ ?\d{1,4})?"
-_TOWN = rf"{_CAPITAL}[\w-]{{1,30}}+(?:\ (?:am\ |an\ der\ )?{_CAPITAL}[\w-]{{2,30}}+(?![.:]\ ?\d|:))?"
+_TOWN = rf"{_CAPITAL}[\w-]{{1,30}}+(?:\ (?:am\ |an\ der\ |unter\ |im\ |nad\ )?{_CAPITAL}[\w-]{{2,30}}+(?![.:]\ ?\d|:))?"
 _NAMED_STREET = rf"""\b(?: (?i: (?:ul|al|os|pl)(?:\.\ ?|\ ) | (?:ulic[aey]|alej[ae]|plac|osiedle|rondo)\ )
                           (?:[\w.-]{{1,30}}+\ ){{1,5}}?
     | (?:{_CAPITAL}\w{{2,30}}er\ )?

@@ -28,8 +28,8 @@ WHEN = re.compile(
 )
 IN_FOURS = re.compile(r"\d{1,4}(?: \d{4}){2,}(?: \d{1,3})?")
 """How banks and carriers write one long number."""
-REFERENCE = re.compile(r"20[1-4]\d[ /-]\d{3,7}|\d{5}-\d{4}")
-"""After a label such as `order` or `ZIP`."""
+REFERENCE = re.compile(r"20[1-4]\d[ /-]\d{3,7}|\d{5}-\d{4}|\d\d-\d{3}-\d{4}")
+"""After a label such as `order`, `ZIP` or `DUNS`."""
 NEVER_A_PHONE = re.compile(
     rf"""{_YEAR} (?: [\ /-]{{1,3}} {_YEAR} | [/-]\d\d )++
        | {_ROUND} \ ?-\ ? {_ROUND} | {_ROUND} (?: (?:\ ?/\ ?|\ -\ ) {_ROUND} ){{1,8}} (?<!^\d{{3}}/\d{{3}}/\d{{3}})
@@ -38,7 +38,7 @@ NEVER_A_PHONE = re.compile(
        | [1-9]\d{{0,5}} [\ .]?000[\ .]?000
        | [1-9]\d?\ \d{{3}}\ [0-9]00 | [1-9]\d{{0,2}}\.\d{{3}} | [1-9]\d?\.\d{{3}}\.\d{{3}}
        | [01]?\d[./]{_YEAR} \ ?-\ ? [01]?\d[./]{_YEAR}
-       | [01]\d[03]0 \ ?-\ ? [12]\d[03]0
+       | [01]\d[03]0 \ ?-\ ? [012]\d[03]0
        | {_IP} (?: [\ /-]{{1,3}} {_IP} )*+""",
     re.VERBOSE,
 )
@@ -56,7 +56,7 @@ UNLESS_A_PHONE = re.compile(
     re.VERBOSE,
 )
 _CODE_BEFORE = re.compile(
-    r"(?:[A-Z]|\d[a-z]{1,4}|\b[a-f]{1,8}\d{0,8}|[a-z]\d{1,8})[_/#-]?$|\bv$|[a-z]_$|#$|://\S*[/=]$"
+    r"(?:[A-Z]|\d[a-z]{1,4}|\b[a-f]{1,8}\d{0,8}|[a-z]\d{1,8})[_/#-]?$|\bv$|[A-Z]{2}\.$|[a-z]_$|#$|://\S*[/=]$"
 )
 _WITHIN_A_YEAR = re.compile(r"20[1-4]\d(?:[01]\d)?[/-]")
 _CODE_AFTER = re.compile(r"[/-]?[A-Z]{1,4}(?![^\W\d])|[a-f]{1,8}\d")

@@ -18,7 +18,10 @@ _READERS: dict[str, Reader] = {
     "initialpasswort, einmalpasswort, wlan schlüssel, wlanpasswort, klucz api": secrets.password_after,
     "pass phrase, recovery phrase, seed phrase": secrets.passphrase_after,
     "pin, pinu, puk, otp, 2fa, access code, door code, gate code, alarm code, entry code, verification code, "
-    "backup code, recovery code, lockbox, keypad, türcode, torcode, kod dostępu, kod do, kod sms": secrets.pin_after,
+    "backup code, recovery code, lockbox, keypad, türcode, torcode, kod dostępu, kod do, kod sms, "
+    "safe code, lock code, key code, login code, kod pin, kod alarmu, domofon*, alarmcode, tresorcode": (
+        secrets.pin_after
+    ),
     "key, token*, secret, bearer, klucz*, schlüssel, lizenzschlüssel": secrets.key_after,
     "pass, login, log in, creds, credentials, zugangsdaten, dane logowania, dane do logowania": secrets.login_after,
     "dob, d.o.b, born, birth*, bday, b day, geb, geboren, geburts*, ur, urodz*, jahrgang": birth_date_after,
@@ -31,7 +34,9 @@ _READERS: dict[str, Reader] = {
     "idnr, identifikationsnummer, sozialversicherung*, rentenversicherung*, versichertennummer, sv nummer, sv nr, "
     "passport, paszport*, reisepass*, pass nr, passnummer, personalausweis*, ausweis*, perso, führerschein*, "
     "dowód, dowod, dowodu, prawo jazdy, prawa jazdy, driver's licen*, driver\u2019s licen*, drivers licen*, "
-    "driver licen*, driving licen*, id card, identity card, dni": partial(ids.id_after, kind="id"),
+    "driver licen*, driving licen*, id card, identity card, dni, seria i numer, seria i nr": partial(
+        ids.id_after, kind="id"
+    ),
     "ni, dl, ss, licence no, license no, licence number, license number": partial(
         ids.id_after, kind="id", adjacent=True
     ),

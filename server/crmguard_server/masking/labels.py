@@ -20,7 +20,11 @@ _WORDS: dict[Word, str] = {
     "topic": """so part item lot v release request project opp opportunity record meeting webinar company house charity
         vendor supplier customer client subscription asset job model dhl dpd ups fedex usps gls inpost hermes sap erp
         klienta dostawcy partii kunden kd projekt material paket referenz debitoren lieferanten art best lieferung
-        sprawa sprawy deal lead employee member registered registration reg pro bol lading container cart mac""",
+        sprawa sprawy deal lead employee member registered registration reg pro bol lading container cart mac
+        site store tenant org instance workspace device machine unit product catalog catalogue payment transfer delivery
+        return dispatch docket england wales scotland solicitation bid grant campaign subscriber merchant partner
+        kreditor kreditoren debitor kenn geräte maschinen buchung buchungs kostenstelle vergabe mandant standort
+        kontrahenta urządzenia produktu przelewu dostawy rezerwacji polisy postępowanie postępowania""",
     "amount": """budget price cena ceny preis amount betrag total razem summe value wartość wert revenue turnover umsatz
         jahresumsatz auftragswert volumen cost costs koszt koszty kosten arr mrr tcv acv netto brutto limit quota target
         forecast pipeline cap qty quantity volume""",
@@ -33,6 +37,8 @@ _STEMS: dict[Word, str] = {
         seryjn wersj""",
     "amount": "budżet kwot przych obrot obrót",
 }
+_COMPOUND_ENDS = ("vertrag", "auftrag", "rechnung", "bestellung", "angebot", "schein")
+"""As in `Rahmenvertrag`."""
 _BY_WORD = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _BY_STEM = {stem: kind for kind, stems in _STEMS.items() for stem in stems.split()}
 _STEM = re.compile("|".join(_BY_STEM))
@@ -62,5 +68,7 @@ def _kind_of(word: str) -> Word | None:
         return kind
     if word.endswith(("nummer", "nr")):  # a German compound, such as Bestellnummer
         return _kind_of(word.removesuffix("nummer").removesuffix("nr"))
+    if word.endswith(_COMPOUND_ENDS):
+        return "reference"
     stem = _STEM.match(word)
     return _BY_STEM[stem[0]] if stem else None
