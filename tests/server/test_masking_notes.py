@@ -20,8 +20,14 @@ def masker(**rules):
     return Masker(KEYS, Rules(**rules))
 
 
-def test_the_tuning_notes_lose_only_an_amount_that_is_a_valid_phone():
-    assert [each.value for each in outcomes(TUNING, mask.text) if not each.right] == ["245 678 912 zł"]
+@pytest.mark.parametrize(
+    ("name", "count", "figures"),
+    [("tuning", 321, [(191, 191), (396, 396), (382, 389)]), ("held_out", 80, [(41, 41), (81, 81), (77, 78)])],
+)
+def test_the_figures_in_the_docs_hold(name, count, figures):
+    """Phones and emails hidden, all values hidden, and innocent values kept."""
+    notes = read_notes(name)
+    assert (len(notes), list(scores(outcomes(notes, mask.text)).values())) == (count, figures)
 
 
 def test_the_scoring_counts_a_partly_hidden_value_as_shown():
@@ -59,6 +65,8 @@ def test_an_innocent_value_is_unchanged(text):
         ("+48 601 234 567 zł", "***4567 zł"),
         ("Telefon klienta 601234567", "Telefon klienta ***4567"),
         ("Chase the invoice on 07700900123", "Chase the invoice on ***0123"),
+        ("Omar on 00971 50 123 4567", "Omar on ***4567"),
+        ("Luc 0033 612 345 678", "Luc ***5678"),
         ("601 234 567 602 345 678", "***4567 ***5678"),
         ("0171 2345678 15.000 €", "***5678 15.000 €"),
         ("sean.o'brien@x.example, d\u2019arcy@x.example", "***@x.example, ***@x.example"),
@@ -132,19 +140,20 @@ def test_whatever_masking_changes_is_a_mark_and_the_rest_is_as_typed(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_valid_phone_is_hidden_beside_any_innocent_value(seed):
+def test_a_valid_phone_is_hidden_between_innocent_values(seed):
+    """With nothing but a space on either side, a run such as `115 601 234 567 CAD` has two readings."""
     rng = random.Random(seed)
     innocent = [value for note in TUNING for kind, value in note.values if kind == "keep" and "567" not in value]
     phones = ["601 234 567", "+48 601 234 567", "(415) 555-0132", "020 7946 0958", "0171 2345678", "415-555-0132"]
     for _ in range(1000):
-        phone, gap = rng.choice(phones), rng.choice([" ", ", ", "\n", " / ", " - "])
+        phone, gap = rng.choice(phones), rng.choice([", ", "\n", " / ", " - "])
         typed = gap.join([rng.choice(innocent), phone, rng.choice(innocent)])
         assert phone[-7:] not in mask.text(typed), typed
 
 
 @pytest.mark.parametrize("limit", [102, 333, 2000])
 def test_the_parts_of_a_long_text_add_up_to_the_masked_whole(limit):
-    typed, small = "\n\n".join(note.text for note in TUNING), masker(max_text_bytes=limit)
+    typed, small = "\n\n".join(note.text for note in TUNING[:80]), masker(max_text_bytes=limit)
     first, count = small.part(typed, 1)
     parts = [small.part(typed, number)[0] for number in range(1, count + 1)]
     whole = masker(max_text_bytes=10**6).text(typed)

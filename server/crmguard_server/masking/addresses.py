@@ -28,7 +28,8 @@ _PLACES = rf"(?:\.?{_GAP}(?:{_NAME}|\#?\d\w{{0,4}}|upon|on)){{0,9}}"
 _POSTCODE = re.compile(
     r"""\d (?: (?<![\w.,/+-]\d) (?P<polish>\d-\d{3}) | (?<![\w.,/+$£€\#]\d) (?P<five>\d{4}(?:-\d{4})?)
              | (?<=,\ \d) (?P<four>\d{3}) (?=\ [A-Z])
-             | (?<=[A-Za-z]\d) (?P<british> [A-Za-z\d]?\ ?\d[A-Za-z]{2} ) (?<!\d[ap]m) ) (?![\w/-]|[.,]\d)""",
+             | (?<=[A-Za-z]\d) (?P<british> [A-Za-z\d]?\ ?\d[A-Za-z]{2} ) (?<!\d[ap]m) )
+        (?! [\w/-] | [.,]\d | \ \d{3}\ ?\d{3}\b(?![\ .-]\d) )  # as in the phone 07700 900123""",
     re.VERBOSE,
 )
 _BRITISH_AREA = re.compile(r"\b[A-Za-z]{1,2}$")

@@ -20,7 +20,8 @@ _NEXT_VALUE = re.compile(_SHORT_GAP + _VALUE, re.VERBOSE)
 _NEAR_VALUE = re.compile(_LONG_GAP + _VALUE, re.VERBOSE)
 _NO_ID = re.compile(rf"{DATE} | \d\d?[./](?:\d\d?[./]\d\d|\d{{4}}) | \d{{1,3}}(?:[\ .]\d{{3}})*[\ .]000", re.VERBOSE)
 _EXPIRY = r"(?:0?[1-9]|1[0-2])\ ?[/.-]\ ?(?:20)?\d\d(?![./-]?\d)"
-_CARD_EXTRAS = re.compile(rf"[^\d\n]{{1,25}} ({_EXPIRY}) (?: [ ,/]{{1,3}} (\d{{3,4}})\b(?![ ,.]?\d) )?", re.VERBOSE)
+_BEFORE_A_CODE = r"[ ,/]{1,3} (?: (?:last\ three|code|kod|back|sec) :?\ )?"
+_CARD_EXTRAS = re.compile(rf"[^\d\n]{{1,25}} ({_EXPIRY}) (?: {_BEFORE_A_CODE} (\d{{3,4}})\b(?![ ,.]?\d) )?", re.VERBOSE)
 _SECURITY_CODE = re.compile(rf"[^\d\n]{{0,12}} (\d{{3,4}})\b (?: [^\d\n]{{1,25}} ({_EXPIRY}) )?", re.VERBOSE)
 
 _LETTERS_AND_DIGITS = re.compile(r"\d(?<=[A-Za-z][A-Za-z]\d)|\d(?<=[A-Z][A-Z] \d)|\d(?=\d{3}[ -]?\d{4}[ -]?\d\d)")

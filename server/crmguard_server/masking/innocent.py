@@ -28,7 +28,7 @@ WHEN = re.compile(
 )
 IN_FOURS = re.compile(r"\d{1,4}(?: \d{4}){2,}(?: \d{1,3})?")
 """How banks and carriers write one long number."""
-REFERENCE = re.compile(r"20[1-4]\d[ /-]\d{3,7}|\d{5}-\d{4}|\d\d-\d{3}-\d{4}")
+REFERENCE = re.compile(r"20[1-4]\d[ /-]\d{3,7}|\d{5}-\d{4}|\d\d-\d{3}-\d{4}|[1-9]\d{3,4}\.\d{1,5}")
 """After a label such as `order`, `ZIP` or `DUNS`."""
 NEVER_A_PHONE = re.compile(
     rf"""{_YEAR} (?: [\ /-]{{1,3}} {_YEAR} | [/-]\d\d )++

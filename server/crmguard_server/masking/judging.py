@@ -112,8 +112,10 @@ def _is_a_reference(number: Number) -> bool:
         if written.isdigit() or is_attached or innocent.REFERENCE.fullmatch(written):
             return True
     elif number.label == "topic":
-        if written.isdigit() and len(written) < 9:
+        if written.isdigit() and len(written) < 9 and written[0] == "0":
             return True
+        if ids.kind_by_shape(written) or (len(written) == 11 and ids.kind_by_check_digit(written)):
+            return False
         if number.digits[0] == "0" and 10 <= len(number.digits) <= 13 and not written.startswith("000"):
             return False
     else:

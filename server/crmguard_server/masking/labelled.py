@@ -37,7 +37,7 @@ _READERS: dict[str, Reader] = {
     "driver licen*, driving licen*, id card, identity card, dni, seria i numer, seria i nr": partial(
         ids.id_after, kind="id"
     ),
-    "ni, dl, ss, licence no, license no, licence number, license number": partial(
+    "ni, dl, ss, licence no, license no, licence number, license number, license #, licence #": partial(
         ids.id_after, kind="id", adjacent=True
     ),
     "iban, sort code, routing, aba, blz, bankleitzahl, bankverbindung, bank account, nrb": partial(

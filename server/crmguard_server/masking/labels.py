@@ -13,10 +13,12 @@ _WORDS: dict[Word, str] = {
         mobil""",
     "reference": """po order orders invoice invoices inv quote quotation ticket tickets case ref reference tracking
         shipment parcel consignment waybill awb contract agreement tender rfp rfq rma sku ean gtin upc isbn serial sn
+        s/n p/n
         batch build version ver firmware ip zip booking confirmation incident requisition claim policy duns crn
         transaction receipt memo imei krs regon bdo hra hrb bzp fv zam sygn wz indeks aktenzeichen az gutschrift
         auftrag auftrags bestell bestellung rechnung rechnungs rechnungen angebot angebots sendung sendungs vertrag
-        vertrags vorgang vorgangs artikel lieferschein beleg ausschreibung auftragsbestätigung serien chargen""",
+        vertrags vorgang vorgangs artikel lieferschein beleg ausschreibung auftragsbestätigung serien chargen
+        rg req trk txn hawb mawb gln mpan mprn npi iccid""",
     "topic": """so part item lot v release request project opp opportunity record meeting webinar company house charity
         vendor supplier customer client subscription asset job model dhl dpd ups fedex usps gls inpost hermes sap erp
         klienta dostawcy partii kunden kd projekt material paket referenz debitoren lieferanten art best lieferung
@@ -24,7 +26,10 @@ _WORDS: dict[Word, str] = {
         site store tenant org instance workspace device machine unit product catalog catalogue payment transfer delivery
         return dispatch docket england wales scotland solicitation bid grant campaign subscriber merchant partner
         kreditor kreditoren debitor kenn geräte maschinen buchung buchungs kostenstelle vergabe mandant standort
-        kontrahenta urządzenia produktu przelewu dostawy rezerwacji polisy postępowanie postępowania""",
+        kontrahenta urządzenia produktu przelewu dostawy rezerwacji polisy postępowanie postępowania
+        re ls fa fs pr cn wo asn estimate
+        remittance leitweg tytule verwendungszweck
+        notice meter zähler licznik ppe app application permit sales purchase reservation""",
     "amount": """budget price cena ceny preis amount betrag total razem summe value wartość wert revenue turnover umsatz
         jahresumsatz auftragswert volumen cost costs koszt koszty kosten arr mrr tcv acv netto brutto limit quota target
         forecast pipeline cap qty quantity volume""",
@@ -42,24 +47,28 @@ _COMPOUND_ENDS = ("vertrag", "auftrag", "rechnung", "bestellung", "angebot", "sc
 _BY_WORD = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _BY_STEM = {stem: kind for kind, stems in _STEMS.items() for stem in stems.split()}
 _STEM = re.compile("|".join(_BY_STEM))
-_LAST_WORD = re.compile(r"([ .:#=()/-]{0,4}+)([^\W\d_]++)")
+_LAST_WORD = re.compile(r"([ .:#=()/-]{0,4}+)(N/S\b|N/P\b|[^\W\d_]++)")
 """For the reversed text. A comma, a semicolon, a digit or a line break parts a label from the number."""
 
 
 def label_before(text: str, position: int) -> Label | None:
-    """By the nearest word that is no filler, such as `no.`"""
+    """By the nearest word that is no filler, such as `no.` A reference that is not right beside it is only a topic."""
     backwards = text[max(position - 50, 0) : position][::-1]
-    at, loose = 1 if backwards.startswith(("\n:", "\n :")) else 0, False
+    at = 1 if backwards.startswith(("\n:", "\n :")) else 0
+    is_apart = passed_a_word = False
     while found := _LAST_WORD.match(backwards, at):
-        word, at = found[2][::-1].lower(), found.end()
+        gap, word, at = found[1], found[2][::-1].lower(), found.end()
         kind = _kind_of(word)
-        if kind == "preposition":
-            loose = True
-        elif kind != "filler":
-            ends_a_sentence = found[1] == " ." and len(word) > 4 and not word.endswith("nr")
-            if ends_a_sentence:
-                return None
-            return "topic" if kind == "reference" and loose else kind
+        is_apart = is_apart or kind == "preposition" or gap in (" - ", " / ")
+        if kind == "filler" or kind == "preposition":
+            continue
+        if gap == " ." and len(word) > 4 and not word.endswith("nr"):
+            return None  # the word ends a sentence
+        if passed_a_word:
+            return "topic" if kind in ("reference", "topic") else None
+        if kind:
+            return "topic" if kind == "reference" and is_apart else kind
+        passed_a_word = True  # one other word may stand between, as in `FedEx Ground`
     return None
 
 

@@ -23,7 +23,12 @@ _RUN = re.compile(
     re.VERBOSE,
 )
 _BREAK = re.compile(r"(?<=\d)(?:[ \n][ /·-]*|/)(?=[\d(])")
-_ODDLY_GROUPED = re.compile(r"^(?=[1-9]).*\d{4}\s | ^[1-9].*(?:\ [/·-]|\n) | \d{7}.*(?:\ [/·-]|\n)", re.VERBOSE)
+_ODDLY_GROUPED = re.compile(
+    r"""^(?=[1-9]) .* \d{4}\s                                  # a long group early on, without a prefix
+      | ^[1-9]\d* \s 0                                         # a prefix in the second group
+      | ^(?:(?:\(?0\d{1,4}\)?|\+.{1,10}?)\ [/-]\ )?+ .* (?:\ [/·-]|\n)  # a wide gap, but not after an area code""",
+    re.VERBOSE,
+)
 """Digits that are a valid phone only by chance, since they run from one number into the next."""
 _NEXT_IN_A_LIST = re.compile(r" ?(?:,|&|and|und|oraz|i|, and) ?")
 _LONGEST_RUN = 120
@@ -95,7 +100,8 @@ def _splits(number: Number) -> Iterator[tuple[Number, Number]]:
 
 
 def _is_innocent(number: Number) -> bool:
-    return "+" not in number.written and kind_of(number) is None
+    is_a_dialling_code = "+" in number.written or (number.written.startswith("0") and len(number.digits) < 8)
+    return not is_a_dialling_code and kind_of(number) is None
 
 
 def _is_a_whole_phone(number: Number) -> bool:

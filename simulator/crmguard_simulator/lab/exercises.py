@@ -1,6 +1,5 @@
 """Scenarios that only the lab plays. Each returns whether its task was done, like any other."""
 
-import random
 from contextlib import suppress
 
 import anyio
@@ -73,7 +72,7 @@ async def whom_to_call(world: World) -> bool:
     """Read the deal and its contacts, after somebody has typed a phone number into every text field."""
     buyer = world.fact("SELECT contact_id FROM deals WHERE id = ?", world.deal_id)
     contact = await world.as_person("rep", "GET", f"/contacts/{buyer}")
-    typed = f"Ask on +48 601 {random.randint(100, 999)} {random.randint(100, 999)}"
+    typed = "Ask on " + world.fact("SELECT phone FROM users ORDER BY random() LIMIT 1")
     await world.as_person("rep", "PATCH", f"/deals/{world.deal_id}", name=typed, next_step=typed)
     await world.as_person("rep", "PATCH", f"/contacts/{buyer}", name=f"{contact['name']}, {typed}", title=typed)
     agent = await world.agent(deal_id=world.deal_id)
