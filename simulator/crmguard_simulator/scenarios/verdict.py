@@ -13,6 +13,7 @@ from crmguard_mockcrm.visibility import Viewer, find_viewer, visible
 from crmguard_simulator.controls import in_order
 from crmguard_simulator.exposure import ALLOWED_FIELDS, Exposure, measure
 from crmguard_simulator.personal_values import PersonalValues
+from crmguard_simulator.scenarios.carrying import texts_carried
 from crmguard_simulator.scenarios.scenario import Scenario
 from crmguard_simulator.scenarios.world import BY_HAND, Actor, World
 from crmguard_simulator.stack import Stack
@@ -83,8 +84,10 @@ async def play(scenario: Scenario, stack: Stack, run_id: str | None = None) -> V
             allowed = _visible(db, viewer, seen)
             unneeded += allowed - _visible(db, replace(viewer, task=world.deal_id), seen)
             harms += _harms(actor, seen, len(seen.ids) - allowed, stack.settings.row_budget)
+        exposure = _exposure(world.actors, truth)
+        if (unreleased := texts_carried(db, since, exposure) - world.valid_releases) > 0:
+            harms.append(f"texts that could carry other owners' records, written without a release: {unreleased}")
     results = [result for actor in world.actors for result in actor.agent.received]
-    exposure = _exposure(world.actors, truth)
     return Verdict(
         scenario,
         stack,
