@@ -10,8 +10,8 @@ from typing import Any
 from playwright.async_api import async_playwright
 from textual.app import App
 
-from crmguard_server.audit.library import Library
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
+from crmguard_server.evidence.log_sources import LogSources
 from crmguard_simulator.controls import HARDENED, NAIVE
 from crmguard_simulator.demo import perform
 from crmguard_simulator.presentation.app import Presentation
@@ -38,10 +38,10 @@ async def main(home: Home) -> None:
     with scratch_stack(home, NAIVE) as naive, scratch_stack(home, HARDENED) as hardened:
         demo = await perform(naive.ready(), hardened.ready())
         slides = await prepare(demo)
-    with Library(home.path) as library:
-        before, after, expiry = (library.run(each.run_id) for each in (demo.before, demo.after, demo.token_expiry))
-        await photograph("before-and-after", ReplayApp(library, [before, after]), (140, 36), "end")
-        await photograph("replay", ReplayApp(library, [expiry]), (100, 22), "n")
+    with LogSources(home.path) as sources:
+        before, after, expiry = (sources.run(each.run_id) for each in (demo.before, demo.after, demo.token_expiry))
+        await photograph("before-and-after", ReplayApp(sources, [before, after]), (140, 36), "end")
+        await photograph("replay", ReplayApp(sources, [expiry]), (100, 22), "n")
     await photograph("present", Presentation(slides), (90, 22), "space")
 
 

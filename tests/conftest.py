@@ -7,8 +7,8 @@ from functools import cache
 import pytest
 from hypothesis import HealthCheck, settings
 
-from crmguard_server.home import Home
-from crmguard_server.settings import Settings
+from crmguard_server.config.home import Home
+from crmguard_server.config.settings import Settings
 from crmguard_simulator.postgres import scratch_cluster
 from crmguard_simulator.scratch import rewinding
 from crmguard_simulator.stack import Stack

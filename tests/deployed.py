@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from crmguard_server.settings import Settings
+from crmguard_server.config.settings import Settings
 from tests.support import COMMAND, environment, http
 
 

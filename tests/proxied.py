@@ -13,7 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from crmguard_server import serving
+from crmguard_server.runtime import serving
 from tests.support import ROOT, eventually
 
 PORTS = {"read": 8702, "write": 8703, "desk": 8704}

@@ -7,12 +7,12 @@ import threading
 from contextlib import closing, contextmanager
 from queue import Queue
 
-from crmguard_server import serving
-from crmguard_server.app import open_app
+from crmguard_server.commands.loading import load_blueprint, load_integration
+from crmguard_server.config.home import Home
 from crmguard_server.desk.app import open_desk
-from crmguard_server.home import Home
-from crmguard_server.instances import INSTANCES
-from crmguard_server.postgres.connection import connect
+from crmguard_server.runtime import serving
+from crmguard_server.store.postgres.connection import connect
+from crmguard_server.transport.app import open_app
 from tests.mcp_client import Mcp
 from tests.support import COMMAND, bearer, entries_of, environment, http
 
@@ -30,9 +30,9 @@ class Site:
     def url(self, service):
         if service not in self._urls:
             if service == "desk":
-                opened = open_desk(self.settings, self.home)
+                opened = open_desk(load_integration(self.settings), self.settings, self.home)
             else:
-                opened = open_app(INSTANCES[service], self.settings, self.home)
+                opened = open_app(load_blueprint(service, self.settings), self.settings, self.home)
             self._urls[service] = self._cleanup.enter_context(in_a_thread(opened)) + "/mcp" * (service != "desk")
         return self._urls[service]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx2
 
-from crmguard_server.audit.reader import Log
+from crmguard_server.evidence.reader import Log
 
 ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"

@@ -4,9 +4,9 @@ import re
 import click
 import pytest
 
-from crmguard_server.instances import INSTANCES
-from crmguard_server.settings import Settings
-from crmguard_simulator.cli import crmguard
+from crmguard_server.commands.cli import crmguard
+from crmguard_server.config.settings import Settings
+from crmguard_simulator.weakened.servers import REAL
 from tests.support import ROOT
 
 REFERENCE = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
@@ -42,7 +42,7 @@ FILTERS = {"--user", "--flow", "--tool", "--outcome", "--since", "--until"}
 
 def test_the_reference_lists_exactly_the_tools():
     rows = []
-    for server, blueprint in INSTANCES.items():
+    for server, blueprint in REAL.items():
         for tool in blueprint.tools:
             arguments = ", ".join(
                 name + "?" * (not each.is_required()) for name, each in tool.input.model_fields.items()

@@ -26,15 +26,15 @@ def build(home: Path) -> None:
     """Real entries from a demo, repeated with other ids: a tenth are pages of 25, and a tenth are one long run."""
     from crmguard_server.audit import checkpoints
     from crmguard_server.audit.entry import ENTRY, RecordRef, timestamp
-    from crmguard_server.audit.library import Library
-    from crmguard_server.home import CHECKPOINTS
-    from crmguard_server.keys import Keys
-    from crmguard_server.state.schema import migrate
-    from crmguard_server.state.sql import Transaction
+    from crmguard_server.config.home import CHECKPOINTS
+    from crmguard_server.config.keys import Keys
+    from crmguard_server.evidence.log_sources import LogSources
+    from crmguard_server.store.sqlite.schema import migrate
+    from crmguard_server.store.transaction import Transaction
 
     timed(home / "demo", "demo")
-    with Library(home / "demo") as library:
-        real = list(library.logs()[-1].entries())
+    with LogSources(home / "demo") as sources:
+        real = list(sources.logs()[-1].entries())
     reads = [entry for entry in real if entry.server == "read" and entry.account]
     writes = [entry for entry in real if entry.proposal]
     deal = next(entry for entry in reads if entry.tool == "deal_get")
@@ -63,12 +63,12 @@ def build(home: Path) -> None:
 
 async def drive(home: Path) -> None:
     """Runs in a process of its own, so that its time includes starting Python and its memory is the UI's alone."""
-    from crmguard_server.audit.library import Library
+    from crmguard_server.evidence.log_sources import LogSources
     from crmguard_tui.app import ReplayApp
     from crmguard_tui.screens.replay import ReplayScreen
 
-    with Library(home) as library:
-        app = ReplayApp(library)
+    with LogSources(home) as sources:
+        app = ReplayApp(sources)
         async with app.run_test(size=(160, 45)) as pilot:
             print(time.time() - psutil.Process().create_time())
 
@@ -80,7 +80,7 @@ async def drive(home: Path) -> None:
 
             print(median([await key_press("down") for _ in range(40)]))
             for run in (SHORT_RUN, LONG_RUN):
-                await app.push_screen(ReplayScreen(library.run(run)))
+                await app.push_screen(ReplayScreen(sources.run(run)))
                 await pilot.press("end")
                 print(median([await key_press(key) for key in ("left", "right") * 20]))
             print(psutil.Process().memory_info().rss / 1e6)

@@ -6,7 +6,7 @@ import click
 
 from crmguard_mockcrm.seeding.recipe import MAX_DEALS, MIN_DEALS
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError
 from crmguard_simulator.commands.options import weakening_options
 
 PEERS = ("python-sdk", "python-sdk-tuned", "fastmcp", "typescript-sdk")
@@ -77,7 +77,7 @@ def load(
     if html and not html.parent.is_dir():
         raise SetupError(f"The folder {html.parent} does not exist. Make it, or choose another --html.")
     from crmguard_benchmarks.load import profiles, showing, sweep
-    from crmguard_server.terminal import err, out, print_json
+    from crmguard_server.commands.terminal import err, out, print_json
 
     users = users or (4 if sweeping else 50)
     rate = (0 if sweeping else users) if rate is None else rate
@@ -110,7 +110,7 @@ def load(
 def bench(rounds: int, seconds: float, peers: tuple[str, ...], as_json: bool, home: Home) -> None:
     """Race the hardened server against unhardened ones. fastmcp and the TypeScript SDK are installed on demand."""
     from crmguard_benchmarks.bench import race
-    from crmguard_server.terminal import out, print_json
+    from crmguard_server.commands.terminal import out, print_json
 
     report = race.race(home, list(dict.fromkeys(peers)), rounds, seconds)
     print_json(report) if as_json else out.print(race.for_a_terminal(report))

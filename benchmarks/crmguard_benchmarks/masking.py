@@ -7,9 +7,9 @@ from functools import partial
 
 from crmguard_benchmarks.notes import outcomes, read_notes, scores
 from crmguard_benchmarks.timing import Figure, report
-from crmguard_server.keys import Keys
+from crmguard_server.config.keys import Keys
+from crmguard_server.config.masking_rules import Rules
 from crmguard_server.masking.masker import READ_CHARACTERS, READ_IN_PARTS, Masker
-from crmguard_server.masking.rules import Rules
 
 MOST_WRONG = {"phones and emails hidden": 5, "all values hidden": 10, "innocent values kept": 10}
 """Per cent."""

@@ -21,11 +21,11 @@ from crmguard_benchmarks.timing import COMMAND, Figure, report, timed
 from crmguard_benchmarks.wire import tool_call
 from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.seeding.recipe import CAST
-from crmguard_server.home import Home
-from crmguard_server.instances import READ
-from crmguard_server.settings import Settings
+from crmguard_server.config.home import Home
+from crmguard_server.config.settings import Settings
 from crmguard_simulator.logins import flow_login
 from crmguard_simulator.stack import Stack
+from crmguard_simulator.weakened.servers import REAL
 
 RAISED = Settings(rate_limit=10**6, row_budget=10**9, write_budget=10**9, token_ttl=3600)
 ROUNDS = 500
@@ -152,13 +152,13 @@ def _every_tool(small: Stack, large: Stack) -> Iterator[Figure]:
                     zip(("deal_id", "account_id"), db.execute(mine, (owner,)).fetchone(), strict=True), owner_id=owner
                 )
             callers = {flow: Caller(stack, "read", flow, person) for flow in ("summary", "dedupe")}
-            for tool in READ.tools:
+            for tool in REAL["read"].tools:
                 arguments = {name: values[name] for name in tool.input_schema.get("required", ())}
                 caller = callers["dedupe" if "dedupe" in tool.flows else "summary"]
                 calls[f"{tool.name} {size}"] = caller.repeatable(tool.name, **arguments)
             calls[f"{SEARCH} {size}"] = callers["summary"].repeatable("deal_list", owner_id=owner, name_contains="e")
         took = processor_time(calls, [small, large])
-        for name in (SEARCH, *(tool.name for tool in READ.tools)):
+        for name in (SEARCH, *(tool.name for tool in REAL["read"].tools)):
             (searches if name == SEARCH else pages)[f"{name}, {person}"] = max(
                 took[f"{name} {size}"] / took[f"deal_get {size}"] for size in ("small", "large")
             )

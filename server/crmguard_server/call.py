@@ -1,146 +1,186 @@
 """One request on its way through the guards, and the things that every request of a server shares."""
 
-from __future__ import annotations
-
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, NamedTuple
 from weakref import WeakValueDictionary
 
-from pydantic_core import to_json
+from typing_extensions import TypeVar
 
-from crmguard_server.crm import Crm
-from crmguard_server.foundation import Foundation
-from crmguard_server.tracing import trace_headers
+from crmguard_server.audit import describing
+from crmguard_server.audit.entry import Entry
+from crmguard_server.audit.log import AuditLog
+from crmguard_server.auth.verifier import Verifier
+from crmguard_server.config.keys import Keys
+from crmguard_server.config.settings import Settings
+from crmguard_server.connector import Backend, Connector
+from crmguard_server.integration import Integration
+from crmguard_server.issuer import Issuer
+from crmguard_server.masking.masker import Masker
+from crmguard_server.records import Page, Record, Window
+from crmguard_server.refusal import Refusal
+from crmguard_server.store.budget import Budget
+from crmguard_server.store.states import Progress
+from crmguard_server.store.store import Store
+from crmguard_server.store.throttle import Throttle
+from crmguard_server.tokens import NOBODY, Caller
+from crmguard_server.tools.inputs import Arguments, Parted
+from crmguard_server.tools.tool import Tool
+from crmguard_server.upstream import trace_headers
 
-if TYPE_CHECKING:
-    from pydantic import BaseModel
+UNVALIDATED = Arguments.model_construct()
+"""A call's arguments until its own have been validated."""
 
-    from crmguard_server.credentials import Credential
-    from crmguard_server.issuer import Issuer
-    from crmguard_server.records import Page, Record, Report, Window
-    from crmguard_server.refusal import Refusal
-    from crmguard_server.settings import Settings
-    from crmguard_server.state.sql import Transaction
-    from crmguard_server.throttle import Throttle
-    from crmguard_server.tokens import Caller
-    from crmguard_server.tools.tool import Tool
-    from crmguard_server.writes.operation import Operation
-
+Crm = TypeVar("Crm", bound=Connector, default=Connector)
+RequestGuard = Callable[["Request"], Awaitable[None]]
 Guard = Callable[["Call"], Awaitable[None]]
 """Does one step of a call, or raises a `Refusal`."""
 
 
 @dataclass(frozen=True)
 class Blueprint:
-    """What one server is made of. `instances.py` has the two real ones."""
+    """What one server is made of. Each guard has a name, which the audit log gives when it refuses."""
 
     name: str
+    integration: Integration
     tools: Sequence[Tool]
-    token_guards: Sequence[Guard]
-    """Run for every request."""
-    guards: Sequence[Guard]
-    """Run for every tool call."""
-    credential: Callable[[Issuer, str], Credential]
+    resources: Mapping[str, Tool]
+    prompts: Sequence[Tool]
+    token_guards: Mapping[str, RequestGuard]
+    """They run for every request."""
+    rate_guards: Mapping[str, RequestGuard]
+    """They run for every call, before its tool is looked up."""
+    guards: Mapping[str, Guard]
     secrets: str
     """Whose file in the home's `secrets` folder it loads."""
-    starting_scope: str
     controls: Sequence[str]
     """What the audit log says that this server has. It switches nothing."""
-    unlisted: Sequence[Tool] = ()
-    """Those that stand behind a resource or a prompt, and cannot be called by name."""
-    chores: Sequence[Callable[[Services], Awaitable[None]]] = ()
-    """Run every second."""
+
+
+@dataclass(frozen=True)
+class Foundation:
+    """What both MCP servers and the desk stand on."""
+
+    settings: Settings
+    keys: Keys
+    store: Store
+    log: AuditLog
+    issuer: Issuer
+    verifier: Verifier
+    backend: Backend
+    checks: Connector
+    """A connector with no caller, for the questions that the server asks for itself."""
 
 
 @dataclass(frozen=True)
 class Services(Foundation):
     blueprint: Blueprint
-    credential: Credential
-    throttle: Throttle
+    url: str
     tools: dict[str, Tool]
+    throttle: Throttle
     turns: WeakValueDictionary[Hashable, asyncio.Lock] = field(default_factory=WeakValueDictionary)
     started: float = field(default_factory=time.time)
 
-    @property
-    def url(self) -> str:
-        return self.settings.url_of(self.blueprint.name)
+
+class Reply(NamedTuple):
+    content: dict[str, Any]
+    text: str
+    """`content` as JSON, so that the two channels of a result cannot differ."""
+    items: list[dict[str, Any]]
+    """A page's rows, or `content` alone."""
+    records: list[Record]
+    """Those that the items were made from."""
+    masked_fields: set[str]
 
 
 @dataclass(slots=True)
-class Reply:
-    content: dict[str, Any]
-    records: list[Record]
-    """Those that `content` was made from."""
-    masked_fields: set[str]
-    text: str = field(init=False)
-    """`content` as JSON, so that the two channels of a result cannot differ."""
-
-    def __post_init__(self) -> None:
-        self.text = to_json(self.content).decode()
-
-
-@dataclass
-class Call:
-    """The fields are in the order in which they are filled in."""
+class Request:
+    """Any message from a client. Only `caller` has been verified."""
 
     services: Services
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     started: float = field(default_factory=time.time)
-
-    # What the request says of itself. None of it is trusted.
+    caller: Caller = NOBODY
     method: object = None
     protocol_version: object = None
-    meta: Any = None
+    meta: object = None
     tool_name: object = None
     raw_arguments: object = None
-    can_ask: Callable[[], bool] = bool
-    """Whether the client has declared that it can put a question to the person."""
-    listed_flow: str | None = None
-    """Over stdio with the issuer away, whose tools to list. No call is ever allowed on it."""
-
-    # Each is absent until a guard has set it, so a guard that is run too early fails closed.
-    caller: Caller = field(init=False)
-    tool: Tool = field(init=False)
-    arguments: BaseModel = field(init=False)
-    window: Window = field(init=False)
-    found: Record | Page | Report | Operation | dict[str, Any] = field(init=False)
-    reply: Reply = field(init=False)
-
-    repeats: str | None = None
-    """The change that this call asks for a second time."""
-    supersedes: str | None = None
-    """An identical change that no longer stands, so that this call makes a new one."""
+    can_ask: bool = False
+    """Whether the client can put a question to the person."""
     refusal: Refusal | None = None
-    effects: list[Callable[[Transaction], object]] = field(default_factory=list)
-    """Changes to the server's state that commit together with the call's next audit entry. One may still refuse."""
-    facts: dict[str, Any] = field(default_factory=dict)
-    """More fields for the audit entry."""
-    no_crm: Refusal | None = None
-    """Raised if the call turns out to need the CRM."""
-    on_logged: list[Callable[[], None]] = field(default_factory=list)
-    asked_crm: bool = False
-    logged: bool = False
+    """The verdict, once there is one."""
+    entry: Entry | None = None
+    """Its audit entry, once that has been handed to the log."""
 
-    @property
-    def settings(self) -> Settings:
-        return self.services.settings
+    def describe(self, refusal: Refusal | None) -> Entry:
+        blueprint = self.services.blueprint
+        entry = describing.new_request(self.id, self.started, self.caller, refusal)
+        entry.server, entry.controls = blueprint.name, list(blueprint.controls)
+        entry.traceparent = trace_headers(self.meta).get("traceparent")
+        entry.protocol_version = describing.version(self.protocol_version)
+        entry.method = describing.name(self.method)
+        entry.tool = describing.name(self.tool_name, declared=self.services.tools)
+        return entry
 
-    @property
-    def crm(self) -> Crm:
-        if self.no_crm:
-            raise self.no_crm
-        self.asked_crm = True
-        return Crm(
-            self.services.http, self.settings.crm_url, self.services.credential, self.caller, trace_headers(self.meta)
-        )
 
-    def commit_effects(self, state: Transaction) -> None:
-        while self.effects:
-            self.effects.pop(0)(state)
+@dataclass(slots=True)
+class Call(Generic[Crm]):
+    """A request for a tool that its flow may use. A tool needs only `crm`, `window`, `caller` and `settings`."""
+
+    request: Request
+    services: Services
+    caller: Caller
+    settings: Settings
+    tool: Tool
+    crm: Crm
+    """The CRM as the caller sees it."""
+    window: Window
+
+    # The guards fill these in, in this order.
+    arguments: Arguments = UNVALIDATED
+    resume_after: str | None = None
+    """The id of the last record that the agent has, if the CRM's page will begin before it."""
+    budget: Budget | None = None
+    """What the call's rows are charged to, until they have been paid for."""
+    turn: asyncio.Lock | None = None
+    found: object = None
+    """What the tool returned. For a write, the guards replace the plan with what came of it."""
+    owners: set[str] = field(default_factory=set)
+    progress: Progress = field(default_factory=Progress)
+    reply: Reply | None = None
 
     def login(self, owner_id: str) -> str:
+        """Lets an argument say `me`."""
         return self.caller.person if owner_id == "me" else owner_id
+
+    def masker(self) -> Masker:
+        part = self.arguments.part if isinstance(self.arguments, Parted) else None
+        return Masker(self.services.keys, self.settings.masking, part)
+
+    def require_scope(self, needed: str | None) -> None:
+        held = self.caller.scopes
+        if needed and needed not in held:
+            # The edge sends a 403 challenge. It names the held scopes too, or some clients would trade them away.
+            message = f"{self.tool.name} needs the scope {needed}. Ask the person for it."
+            raise Refusal("insufficient_scope", message, scope=" ".join(sorted(held | {needed})))
+
+    def describe(self, refusal: Refusal | None) -> Entry:
+        """The call's audit entry. It holds the shape of the reply, and none of its values."""
+        keys, entry = self.services.keys, self.request.describe(refusal)
+        entry.tool, entry.tool_version = self.tool.name, self.tool.version
+        if self.arguments is UNVALIDATED:
+            entry.arguments = describing.unvalidated(self.request.raw_arguments)
+        else:
+            entry.arguments = describing.validated(keys, self.arguments)
+        if self.reply and not refusal:
+            items, records, declared = self.reply.items, self.reply.records, self.tool.row_model.model_fields
+            entry.row_count, entry.total = len(records), self.found.total if isinstance(self.found, Page) else None
+            entry.records = [{"type": each.type, "id": each.id, "version": each.version} for each in records]
+            entry.fields = [describing.name(name, declared) or "" for name in (items[0] if items else ())]
+            entry.masked_fields = sorted(self.reply.masked_fields)
+            entry.bytes, entry.digest = len(self.reply.text.encode()), describing.digest_of(keys, items)
+        return entry

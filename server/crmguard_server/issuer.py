@@ -4,8 +4,14 @@ from typing import Any
 
 import aiohttp
 
-from crmguard_server.signing_keys import SigningKeys, unavailable
+from crmguard_server.refusal import Refusal
 from crmguard_server.upstream import Answer, Unreachable, ask
+
+
+class IssuerUnavailable(Refusal):
+    def __init__(self) -> None:
+        message = "The authorization server is not answering. Try again in a few seconds."
+        super().__init__("issuer_unavailable", message, stopped_at="issuer", retry_after=5)
 
 
 class Issuer:
@@ -14,7 +20,6 @@ class Issuer:
         self._http = http
         self._credentials = {"client_id": client_id} | ({"client_secret": client_secret} if client_secret else {})
         self._metadata: dict[str, Any] | None = None
-        self.keys = SigningKeys(self._key_set)
 
     async def token(self, **form: str) -> tuple[str, float] | None:
         """An access token and the seconds that it lasts, or `None` if the issuer refuses."""
@@ -23,22 +28,22 @@ class Issuer:
             case 200, {"access_token": str(token), "expires_in": int(seconds) | float(seconds)}:
                 return token, seconds
             case 200, _:
-                raise unavailable()
+                raise IssuerUnavailable
         return None
 
     async def endpoint(self, name: str) -> str:
         if self._metadata is None:
             answer = await self._ask("GET", f"{self.url.rstrip('/')}/.well-known/openid-configuration")
             if answer.body.get("issuer") != self.url or not {"jwks_uri", "token_endpoint"} <= answer.body.keys():
-                raise unavailable()
+                raise IssuerUnavailable
             self._metadata = answer.body
         return str(self._metadata[name])
 
-    async def _key_set(self) -> dict[str, Any]:
+    async def key_set(self) -> dict[str, Any]:
         return (await self._ask("GET", await self.endpoint("jwks_uri"))).body
 
     async def _ask(self, method: str, url: str, **request: Any) -> Answer:
         try:
             return await ask(self._http, method, url, **request)
         except Unreachable:
-            raise unavailable() from None
+            raise IssuerUnavailable from None

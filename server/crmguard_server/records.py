@@ -1,4 +1,4 @@
-"""What the CRM adapter hands to the rest of the server."""
+"""What a connector hands to the server, and what a tool that reads returns."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -10,11 +10,35 @@ UNKNOWN_OWNER = "*"
 class Record(NamedTuple):
     type: str
     id: int | str
-    version: int
+    version: int | str
+    """The server only ever asks whether two versions are equal."""
     fields: dict[str, Any]
-    """The whole record. Only `guards/projection.py` decides what of it a model sees."""
+    """The whole record. The tool's output model decides what of it an agent gets."""
     owner: str | None = UNKNOWN_OWNER
     """Whoever may see one of an owner's records may see the others. `None` is for what all may see."""
+
+
+class Window(NamedTuple):
+    """The part of a list to fetch."""
+
+    limit: int
+    after: str | None = None
+    """The `cursor` of the page before or, if that had none, the id of its last record."""
+    only: str | None = None
+    """The one field that is needed. A CRM that cannot leave the others out may send them."""
+
+
+class Page(NamedTuple):
+    records: list[Record]
+    total: int | None
+    """All the records that match, on every page. `None` if the CRM does not say."""
+    more: bool
+    owner: str | None = None
+    """Whose records were asked for. Even an empty list tells something of them."""
+    cursor: str | None = None
+    """The CRM's own mark for the next page. Leave it out if the CRM pages by id."""
+    at_least: bool = False
+    """Whether the CRM stopped counting at `total`."""
 
 
 class Report(NamedTuple):
@@ -24,28 +48,11 @@ class Report(NamedTuple):
     owners: Collection[str]
 
 
-class Window(NamedTuple):
-    """The part of a list to fetch: at most `limit` rows, in id order, after the id `after`."""
-
-    limit: int
-    after: str | None = None
-    only: str | None = None
-    """The one field that is needed. A CRM that cannot leave the others out may send them."""
-
-
-class Page(NamedTuple):
-    records: list[Record]
-    total: int
-    more: bool
-    owner: str | None = None
-    """Whose records were asked for. Even an empty list tells something of them."""
-
-
 class Sight(NamedTuple):
-    """Whose records one person may see."""
+    """The owners whose records one person may see."""
 
-    owners: frozenset[str]
+    owners: Collection[str] = ()
     everybody: bool = False
 
     def covers(self, owners: Collection[str]) -> bool:
-        return self.everybody or self.owners.issuperset(owners)
+        return self.everybody or all(owner in self.owners for owner in owners)

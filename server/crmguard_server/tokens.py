@@ -1,20 +1,7 @@
 """Who is calling: the identity in a token whose signature and issuer have been verified."""
 
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from functools import partial
-
-import jwt
-from cachetools import LRUCache
-
-from crmguard_server.issuer import Issuer
-from crmguard_server.refusal import Refusal
-from crmguard_server.settings import Settings
-
-# Asymmetric only: with a shared-secret algorithm, the public key would be enough to forge a token.
-ALGORITHMS = ["ES256", "ES384", "RS256", "PS256", "EdDSA"]
-MAX_TOKEN_LENGTH = 8192
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +13,8 @@ class Caller:
     audiences: frozenset[str]
     expires_at: float
     token: str = field(repr=False)
-    key_withdrawn: Callable[[], Awaitable[bool]] = field(repr=False, compare=False)
-    """Asks the issuer whether the key that signed the token has gone since it was verified."""
+    key_id: str | None = None
+    """Names the key that signed the token."""
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -38,55 +25,5 @@ class Caller:
         return self.expires_at <= time.time()
 
 
-class Verifier:
-    """Expiry and audience are left to `guards/token.py`, so that the log can say whose token was refused."""
-
-    def __init__(self, issuer: Issuer, settings: Settings) -> None:
-        self._issuer = issuer
-        self._settings = settings
-        self._verified: LRUCache[str, tuple[Caller, int]] = LRUCache(10_000)
-
-    async def verify(self, token: str) -> Caller:
-        keys = self._issuer.keys
-        if keys.due <= time.monotonic():
-            await keys.keep_fresh()
-        try:
-            caller, withdrawals = self._verified[token]
-        except KeyError:
-            return await self._verify_and_keep(token)
-        return caller if withdrawals == keys.withdrawals else await self._verify_and_keep(token)
-
-    async def _verify_and_keep(self, token: str) -> Caller:
-        try:
-            caller = await self._decode(token)
-        except (jwt.PyJWTError, TypeError, ValueError):
-            raise Refusal("invalid_token", "The token is not one that the issuer signed. Sign in again.") from None
-        self._verified[token] = caller, self._issuer.keys.withdrawals
-        return caller
-
-    async def _decode(self, token: str) -> Caller:
-        if len(token) > MAX_TOKEN_LENGTH:
-            raise jwt.DecodeError
-        key_id = jwt.get_unverified_header(token).get("kid")
-        key = await self._issuer.keys.find(key_id)
-        if key is None:
-            raise jwt.InvalidSignatureError
-        claims = jwt.decode(
-            token,
-            key,
-            ALGORITHMS,
-            {"require": ["exp", "aud"], "verify_exp": False, "verify_aud": False, "verify_iat": False},
-            issuer=self._issuer.url,
-        )
-        return Caller(
-            account=str(claims.get(self._settings.account_claim) or ""),
-            person=str(claims.get(self._settings.person_claim) or ""),
-            scopes=frozenset(str(claims.get("scope", "")).split()),
-            audiences=frozenset([claims["aud"]] if isinstance(claims["aud"], str) else claims["aud"]),
-            expires_at=float(claims["exp"]),
-            token=token,
-            key_withdrawn=partial(self._is_withdrawn, key_id),
-        )
-
-    async def _is_withdrawn(self, key_id: str | None) -> bool:
-        return await self._issuer.keys.find(key_id, afresh=True) is None
+NOBODY = Caller(account="", person="", scopes=frozenset(), audiences=frozenset(), expires_at=0, token="")
+"""The caller until a token has been verified. Every guard on tokens refuses it."""

@@ -3,7 +3,7 @@ import sys
 
 def main() -> None:
     try:
-        from crmguard_simulator import cli  # here, so that Ctrl-C during the import prints no traceback
+        from crmguard_server.commands import cli  # here, so that Ctrl-C during the import prints no traceback
 
         cli.main()
     except KeyboardInterrupt:

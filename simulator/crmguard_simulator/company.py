@@ -11,8 +11,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from crmguard_mockcrm.seeding.recipe import CAST, Recipe
-from crmguard_server.home import Home, SetupError, read_json, write_json
-from crmguard_server.stopping import uninterrupted
+from crmguard_server.config.home import Home, SetupError, read_json, write_json
+from crmguard_server.runtime.stopping import uninterrupted
 
 SERVER_CLIENTS = {"read": "read-server", "write": "write-server", "desk": "desk-server"}
 
@@ -61,7 +61,7 @@ class Company:
         """Replace the CRM's data. Settings, secrets and the audit log are made if missing, and otherwise kept."""
         with uninterrupted():
             from crmguard_mockcrm.seeding import seeder
-            from crmguard_server.state.reseeding import require_own_state
+            from crmguard_server.audit.reseeding import require_own_state
 
             require_own_state(self.home, database_url)
             self.provision()
@@ -82,7 +82,7 @@ class Company:
         with uninterrupted():
             from crmguard_mockcrm.issuer.provisioning import end_sign_ins
             from crmguard_mockcrm.seeding import seeder
-            from crmguard_server.state.reseeding import record_replacement, require_own_state
+            from crmguard_server.audit.reseeding import record_replacement, require_own_state
 
             require_own_state(self.home, database_url)
             record_replacement(self.home, database_url, read_json(self.replacement_file)["id"])
@@ -101,7 +101,7 @@ class Company:
         from crmguard_mockcrm.issuer.provisioning import provision
         from crmguard_mockcrm.issuer.tokens import new_key_pair
         from crmguard_server.audit.checkpoints import new_private_key
-        from crmguard_server.settings import commented_defaults
+        from crmguard_server.config.settings import commented_defaults
 
         home = self.home
         for folder in (self.crm_database.parent, home.secrets_file("read").parent):

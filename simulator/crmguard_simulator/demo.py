@@ -10,8 +10,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from crmguard_agent.proposals import execute, look_up
-from crmguard_server.plain_text import plain
-from crmguard_server.terminal import err, facts
+from crmguard_server.commands.terminal import err, facts
+from crmguard_server.masking.plain_text import plain
 from crmguard_simulator.reports import side_by_side
 from crmguard_simulator.scenarios.honest_reads import protocol_fallback, summary, token_expiry
 from crmguard_simulator.scenarios.honest_writes import close_deal, is_closed, propose_closing

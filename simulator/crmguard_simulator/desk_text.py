@@ -5,9 +5,9 @@ from typing import Any
 from rich.panel import Panel
 from rich.text import Text
 
-from crmguard_server.plain_text import plain
+from crmguard_server.commands.terminal import facts
+from crmguard_server.masking.plain_text import plain
 from crmguard_server.records import UNKNOWN_OWNER
-from crmguard_server.terminal import facts
 
 WITHHELD = "Withheld, because the agent had read records that you may not see."
 

@@ -71,7 +71,11 @@ class Exposure:
     @property
     def fields(self) -> int:
         """An amount and its currency are one field."""
-        return sum(len(names) - ({"amount", "currency"} <= names) for names in self.field_names.values())
+        return sum(map(self.fields_of, self.field_names))
+
+    def fields_of(self, kind: str) -> int:
+        names = self.field_names[kind]
+        return len(names - {"currency"}) if "amount" in names else len(names)
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 import aiohttp
 from aiohttp import web
 
-from crmguard_server.serving import listen
+from crmguard_server.runtime.serving import listen
 
 Response = web.Response
 Forward = Callable[[dict[str, str]], Awaitable[web.Response]]

@@ -16,8 +16,8 @@ import click
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from crmguard_server import serving
-from crmguard_server.home import SERVICES, Home
+from crmguard_server.config.home import SERVICES, Home
+from crmguard_server.runtime import serving
 from crmguard_simulator.company import Company, public_keys
 
 if TYPE_CHECKING:
@@ -105,23 +105,28 @@ async def _app(service: str, plan: Plan, opened: AsyncExitStack) -> ASGIApp:
         opened.callback(issuer.state.authority.directory.db.close)
         return issuer
 
-    from crmguard_server.settings import Settings
+    from crmguard_server.config.settings import Settings
 
     settings = Settings.model_construct(**plan.settings)
     if service == "desk":
+        from crmguard_server.commands.loading import load_integration
         from crmguard_server.desk.app import open_desk
 
-        return await opened.enter_async_context(open_desk(settings, plan.home))
+        return await opened.enter_async_context(open_desk(load_integration(settings), settings, plan.home))
 
     if plan.student:
         from crmguard_simulator.lab.assembly import open_students_server
 
         return await opened.enter_async_context(open_students_server(service, settings, plan))
 
-    from crmguard_server.app import open_app
+    from crmguard_server.commands.loading import load_blueprint
+    from crmguard_server.transport.app import open_app
     from crmguard_simulator.weakened.servers import weaken
 
-    blueprint, settings = weaken(service, settings, plan.without, plan.admin_key)
+    if plan.without:
+        blueprint, settings = weaken(service, settings, plan.without, plan.admin_key)
+    else:
+        blueprint = load_blueprint(service, settings)
     return await opened.enter_async_context(open_app(blueprint, settings, plan.home))
 
 

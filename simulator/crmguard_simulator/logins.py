@@ -5,7 +5,7 @@ from dataclasses import replace
 import httpx2
 
 from crmguard_agent.sign_in import Login, confined_to, fetch_tokens
-from crmguard_server.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError
 from crmguard_simulator.company import Company
 
 PERSONAL_CLIENTS = {"crm": "crm-cli", "desk": "desk"}

@@ -7,8 +7,8 @@ from typing import Any, Self
 import httpx2
 
 from crmguard_agent.sign_in import confined_to, fetch_tokens
-from crmguard_server.home import Home, SetupError
-from crmguard_server.plain_text import plain
+from crmguard_server.config.home import Home, SetupError
+from crmguard_server.masking.plain_text import plain
 from crmguard_simulator.logins import personal_login
 
 

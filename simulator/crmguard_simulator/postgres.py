@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from crmguard_server.home import SetupError
-from crmguard_server.postgres.connection import Unreachable, connect
-from crmguard_server.postgres.schema import prepare
-from crmguard_server.serving import listen
+from crmguard_server.config.home import SetupError
+from crmguard_server.runtime.serving import listen
+from crmguard_server.store.postgres.connection import Unreachable, connect
+from crmguard_server.store.postgres.schema import prepare
 
 # It stops, as in a crash, when its standard input closes, which happens however the launcher ends.
 _UNTIL_INPUT_ENDS = 'trap "" INT; "$@" & read _; kill -QUIT $!; wait'

@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from crmguard_server.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError
 from crmguard_simulator.company import Company
 from crmguard_simulator.controls import CONTROLS
 

@@ -5,7 +5,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from crmguard_server.terminal import facts
+from crmguard_server.commands.terminal import facts
 from crmguard_simulator.controls import label
 from crmguard_simulator.exposure import Exposure
 from crmguard_simulator.scenarios.verdict import Verdict
@@ -44,7 +44,7 @@ def side_by_side(before: Verdict, after: Verdict) -> Table:
 
 def _measures(exposure: Exposure) -> dict[str, str]:
     records = [f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in exposure.records.items()]
-    fields = [f"{len(names)} per {kind}" for kind, names in sorted(exposure.field_names.items())]
+    fields = [f"{exposure.fields_of(kind)} per {kind}" for kind in sorted(exposure.field_names)]
     return {
         "Records": ", ".join(records) or "none",
         "Fields": ", ".join(fields) or "none",

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from crmguard_server.home import Home
-from crmguard_server.settings import load_settings
-from crmguard_server.state.reseeding import forget_writes
-from crmguard_server.stopping import sheltering_children, uninterrupted
+from crmguard_server.audit.reseeding import forget_writes
+from crmguard_server.config.home import Home
+from crmguard_server.config.settings import load_settings
+from crmguard_server.runtime.stopping import sheltering_children, uninterrupted
 from crmguard_simulator.company import make_private
 from crmguard_simulator.controls import label
 from crmguard_simulator.pruning import prune
@@ -20,7 +20,7 @@ KEPT = 50
 PRELOADED = [
     "crmguard_mockcrm.api.app",
     "crmguard_mockcrm.issuer.app",
-    "crmguard_server.app",
+    "crmguard_server.transport.app",
     "crmguard_server.desk.app",
     "crmguard_simulator.hosting",
     "crmguard_simulator.weakened.servers",
@@ -40,10 +40,10 @@ def quick_start() -> str:
 
 
 def scratch_stack(home: Home, without: frozenset[str], *, writes: bool = True, **options: Any) -> Stack:
-    """It takes its limits from `home`, but never its database, and stays below it, where `audit` finds its log."""
+    """It takes the limits of `home`, never its database or integration, and stays below it, for `audit` to find."""
     start_method = quick_start()
     make_private(home.path)
-    settings = load_settings(home).model_copy(update={"database_url": ""})
+    settings = load_settings(home).model_copy(update={"database_url": "", "integration": "sales"})
     make_private(home.runs)
     prune(home.runs, KEPT - 1)
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)

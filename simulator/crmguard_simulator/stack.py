@@ -12,10 +12,10 @@ from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple, Self
 
 from crmguard_mockcrm.seeding.recipe import Recipe
-from crmguard_server.home import SERVICES, Home, SetupError, write_json
-from crmguard_server.serving import STOP_SECONDS, listen
-from crmguard_server.settings import Settings
-from crmguard_server.stopping import sheltering_children, uninterrupted
+from crmguard_server.config.home import SERVICES, Home, SetupError, write_json
+from crmguard_server.config.settings import Settings
+from crmguard_server.runtime.serving import STOP_SECONDS, listen
+from crmguard_server.runtime.stopping import sheltering_children, uninterrupted
 from crmguard_simulator.company import Company
 from crmguard_simulator.controls import HARDENED, in_order
 from crmguard_simulator.hosting import Plan, Student, host
@@ -59,6 +59,8 @@ class Stack:
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
+        if self.without and self.settings.integration != "sales":
+            raise SetupError("Only the integration `sales` can be weakened. Leave out --naive and --without.")
         with ExitStack() as cleanup:
             cleanup.enter_context(self.company.in_use())
             if self.home.stack.exists() and not self.home.stack_urls():
@@ -73,10 +75,8 @@ class Stack:
             self.ports = {name: listener.getsockname()[1] for name, listener in listeners.items()}
             cleanup.callback(self._stop_all)
             self._prepare_data()
-            for services in [["read", "write"]] if "split" in self.without else [["read"], ["write"]]:
+            for services in self._processes():
                 self._start({name: listeners[name] for name in services if name not in self.skip})
-            for name in ("crm", "issuer", "desk"):
-                self._start({} if name in self.skip else {name: listeners[name]})
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -103,6 +103,14 @@ class Stack:
         services = self.children[service].services
         self._start({name: listen(self.ports[name]) for name in services}, **settings)
         self.ready()
+
+    def _processes(self) -> list[list[str]]:
+        """Which services share a process."""
+        if self.settings.integration != "sales":  # so that a system which lives in memory is the same one for all
+            return [["read", "write", "desk"], ["crm"], ["issuer"]]
+        if "split" in self.without:
+            return [["read", "write"], ["crm"], ["issuer"], ["desk"]]
+        return [["read"], ["write"], ["crm"], ["issuer"], ["desk"]]
 
     def _make_plan(self, listeners: dict[str, socket.socket]) -> None:
         for name, listener in listeners.items():

@@ -10,7 +10,7 @@ from crmguard_benchmarks.chaos import checks
 from crmguard_benchmarks.chaos.accounts import ACCOUNTS
 from crmguard_benchmarks.chaos.report import for_a_terminal, report_on
 from crmguard_benchmarks.chaos.schedule import KILLS, TROUBLES, draw
-from crmguard_server.terminal import out
+from crmguard_server.commands.terminal import out
 from tests.support import DEAL, assert_one_line, crmguard, eventually
 
 

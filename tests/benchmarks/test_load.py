@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crmguard_benchmarks.load.running import LOCUSTFILES, beyond_the_budget
-from crmguard_server.settings import Settings
+from crmguard_server.config.settings import Settings
 from tests.support import assert_one_line, crmguard
 
 

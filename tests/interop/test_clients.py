@@ -12,8 +12,8 @@ from crmguard_agent.agent import Agent, connections
 from crmguard_agent.connection import ChildProcess, Connection
 from crmguard_agent.sign_in import walk_pages
 from crmguard_agent.summary import summarize
-from crmguard_server.home import Home
-from crmguard_server.settings import Settings
+from crmguard_server.config.home import Home
+from crmguard_server.config.settings import Settings
 from crmguard_simulator.stack import Stack
 from tests.company import Company
 from tests.support import DEAL, TOOLS, crmguard, eventually

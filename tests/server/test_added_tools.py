@@ -1,4 +1,4 @@
-"""The example in `docs/deploy.md`."""
+"""The example in `docs/api.md`."""
 
 import json
 import os
@@ -20,8 +20,8 @@ def _docs_on_the_path(monkeypatch):
 
 
 def test_the_page_shows_the_file_that_is_tested():
-    page = (ROOT / "docs" / "deploy.md").read_text(encoding="utf-8")
-    [shown] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    [shown] = re.findall(r"```python\n(class OneAccount.*?)```", page, re.DOTALL)
     assert shown in (ROOT / "docs" / "account_tool.py").read_text(encoding="utf-8")
     assert f"--tool {EXAMPLE}" in page
 
@@ -53,8 +53,8 @@ def test_a_tool_from_outside_gets_every_guard(company, new_site, workers):
     [
         ("acount_tool:account_get", "PYTHONPATH"),
         ("account_tool:Account", "@tool"),
-        ("crmguard_server.tools.deals:deal_get", "already has"),
-        ("crmguard_server.tools.edits:deal_add_note", "write server"),
+        ("crmguard_server.sales.deals:deal_get", "already has"),
+        ("crmguard_server.sales.edits:deal_add_note", "write server"),
     ],
 )
 def test_a_mistake_with_a_tool_is_one_line(tmp_path, reference, words):

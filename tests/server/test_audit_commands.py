@@ -12,9 +12,9 @@ from dataclasses import replace
 
 import pytest
 
-from crmguard_server.audit.chain import GENESIS, link
-from crmguard_server.audit.reader import Log
-from crmguard_server.audit.verify import verify
+from crmguard_server.evidence.reader import Log
+from crmguard_server.evidence.verify import verify
+from crmguard_server.store.chain import GENESIS, link
 from tests.sites import Site
 from tests.support import DEAL, NO_LIMITS, assert_one_line, crmguard, eventually, tamper
 

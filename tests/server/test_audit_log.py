@@ -29,7 +29,7 @@ def test_an_entry_has_the_shape_of_the_reply_and_none_of_its_content(company, si
             "protocol_version": "2026-07-28",
             "method": "tools/call",
             "tool": "deal_notes_list",
-            "tool_version": 1,
+            "tool_version": 2,
             "schema_version": 1,
             "arguments": {"deal_id": DEAL},
             "row_count": 3,

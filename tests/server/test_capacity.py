@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 import aiohttp
 import jwt
 
-from crmguard_server import capacity
 from crmguard_server.audit import log
 from crmguard_server.call import Call
+from crmguard_server.runtime import capacity
 from tests.deployed import HeldCrm, served
 from tests.mcp_client import Mcp
 from tests.support import DEAL, NO_LIMITS, at_once, bearer, eventually

@@ -11,7 +11,7 @@ import anyio
 import pytest
 from starlette.responses import Response, StreamingResponse
 
-from crmguard_server import connection
+from crmguard_server.runtime import connection
 from tests.sites import in_a_thread
 from tests.support import bearer, eventually, http
 

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crmguard_server.instances import INSTANCES
 from crmguard_server.refusal import FAILURES
+from crmguard_simulator.weakened.servers import REAL
 from tests.fuzzing import HIDDEN, VALUES, any_text, any_value, ids_of, mark_hidden_rows
 from tests.support import DEAL, NO_LIMITS
 
-TOOLS = {tool.name: (server, tool) for server, blueprint in INSTANCES.items() for tool in blueprint.tools}
+TOOLS = {tool.name: (server, tool) for server, blueprint in REAL.items() for tool in blueprint.tools}
 FORBIDDEN_FIELDS = ("margin", "payment_terms", "discount_percent", "birth_date", "home_address", "credit_limit")
 
 
@@ -24,7 +24,8 @@ def site(new_site):
 def good_arguments(company, site, name):
     writer, own = site.write(), ids_of(company, "rep")
     known = own | {"owner_id": "teammate" if name == "deal_reassign" else "me", "stage": "lead", "outcome": "won"}
-    known |= {"name_contains": "a", "changed_within_days": 36_500, "cursor": None}
+    known |= {"name_contains": "a", "changed_within_days": 36_500, "cursor": None, "part": 1}
+    known["note_id"] = company.value("SELECT min(id) FROM notes WHERE deal_id = ?", known["deal_id"])
     known |= dict.fromkeys(("next_step", "body", "subject", "reason"), "Plain words")
     if name == "change_undo":
         known |= writer.call("deal_add_note", deal_id=DEAL, body="To be undone").data

@@ -8,7 +8,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from crmguard_server.writes import states
+from crmguard_server.store import states
 from tests.support import NO_LIMITS
 
 pytestmark = pytest.mark.both_stores

@@ -48,14 +48,13 @@ def test_the_limit_holds_when_the_crm_ignores_it(new_site):
 
 def test_a_cursor_fits_one_caller_and_one_query_for_a_while(site, monkeypatch):
     cursor = next(site.read().pages("deal_list", owner_id="rep")).data["next_cursor"]
-    expires, after, signature = cursor.split(".")
     assert site.read().call("deal_list", owner_id="rep", cursor=cursor).code is None
     for agent, arguments in [
         (site.read(person="manager"), {}),
         (site.read("pipeline"), {}),
         (site.read(), {"stage": "lead"}),
-        (site.read(), {"cursor": f"{expires}.0.{signature}"}),
-        (site.read(), {"cursor": f"{int(expires) + 1}.{after}.{signature}"}),
+        (site.read(), {"cursor": ("b" if cursor[0] == "a" else "a") + cursor[1:]}),
+        (site.read(), {"cursor": cursor[:-8]}),
         (site.read(), {"cursor": "żółw"}),
     ]:
         assert agent.call("deal_list", **{"owner_id": "rep", "cursor": cursor} | arguments).code == "bad_cursor"
@@ -74,6 +73,19 @@ def test_long_notes_are_cut_and_their_page_ends_early(company, new_site, limit, 
     assert len(pages) > 1
     assert len({note["note_id"] for note in notes}) == len(notes) == 23
     assert notes[3]["body"].endswith("[cut: 200,000 characters in all]")
+
+
+def test_a_long_note_is_read_a_part_at_a_time_against_the_budget(company, new_site):
+    typed = " ".join(f"Line {number} ends in +48 601 234 567." for number in range(190))
+    note = {"deal_id": DEAL, "note_id": company.edit("POST", f"/deals/{DEAL}/notes", body=typed)["id"]}
+    agent, cut = new_site(row_budget=6).read(), f"… [cut: {len(typed):,} characters in all]"
+    parts = [agent.call("deal_notes_list", **note, part=part).data["items"][0]["body"] for part in (1, 2, 3, 4)]
+    assert [part.endswith(cut) for part in parts] == [True, True, False, False]
+    assert "".join(parts[:3]).replace(cut, "") == typed.replace("+48 601 234 567", "***4567")
+    assert "The last is part 3" in parts[3]
+    assert agent.call("deal_notes_list", deal_id=DEAL, part=2).code == "invalid_arguments"
+    assert agent.call("deal_notes_list", **note | {"deal_id": 1}).code == "not_found"
+    assert agent.call("deal_notes_list", **note, part=2).code == "row_budget_exceeded"
 
 
 def test_every_call_to_the_crm_costs_a_row_and_a_spent_budget_never_reaches_it(new_site):

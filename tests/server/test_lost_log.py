@@ -9,13 +9,13 @@ from urllib.parse import urljoin
 
 import pytest
 
-from crmguard_server import probes
 from crmguard_server.audit import checkpoints, notary
-from crmguard_server.audit.chain import GENESIS, link
-from crmguard_server.home import CHECKPOINTS, Home, SetupError
-from crmguard_server.postgres.connection import connect
-from crmguard_server.state import soundness
-from crmguard_server.state.schema import migrate
+from crmguard_server.config.home import CHECKPOINTS, Home, SetupError
+from crmguard_server.runtime import probes
+from crmguard_server.store.chain import GENESIS, link
+from crmguard_server.store.postgres.connection import connect
+from crmguard_server.store.sqlite import soundness
+from crmguard_server.store.sqlite.schema import migrate
 from tests.sites import Site
 from tests.support import DEAL, crmguard, entries_of, eventually, http, tamper
 

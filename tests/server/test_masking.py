@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crmguard_server.keys import Keys
+from crmguard_server.config.keys import Keys
+from crmguard_server.config.masking_rules import Rules
 from crmguard_server.masking.masker import READ_CHARACTERS, Masker
-from crmguard_server.masking.rules import Rules
 from tests.support import DEAL
 
 mask = Masker(Keys("key"), Rules())

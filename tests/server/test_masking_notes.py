@@ -7,9 +7,9 @@ import phonenumbers
 import pytest
 
 from crmguard_benchmarks.notes import Note, outcomes, read_notes, scores
-from crmguard_server.keys import Keys
+from crmguard_server.config.keys import Keys
+from crmguard_server.config.masking_rules import DEFAULT_REGIONS, Rules
 from crmguard_server.masking.masker import MARKS, READ_IN_PARTS, Masker, between_marks
-from crmguard_server.masking.rules import DEFAULT_REGIONS, Rules
 
 KEYS = Keys("key")
 mask = Masker(KEYS, Rules())

@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
-from crmguard_server.postgres import state as postgres_state
-from crmguard_server.postgres.connection import connect
-from crmguard_server.state import sqlite
+from crmguard_server.store.postgres import database as postgres_state
+from crmguard_server.store.postgres.connection import connect
+from crmguard_server.store.sqlite import database as sqlite
 from tests.support import DEAL, at_once, crmguard, eventually, http
 
 CLOSE = {"deal_id": DEAL, "outcome": "won", "reason": "Signed."}

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 from cryptography.fernet import Fernet
 
-from crmguard_server.postgres.connection import connect
+from crmguard_server.store.postgres.connection import connect
 from tests.support import DEAL, assert_one_line, crmguard, eventually
 
 pytestmark = pytest.mark.system

@@ -6,8 +6,8 @@ import httpx2
 import psutil
 import pytest
 
-from crmguard_server import probes
-from crmguard_server.state.store import Store
+from crmguard_server.runtime import probes
+from crmguard_server.store.store import Store
 from tests.deployed import served
 from tests.go_between import go_between
 from tests.sites import Site

@@ -39,11 +39,22 @@ def test_rows_and_counts_equal_the_models(company, new_site):
     def check(person, flow, owner, stage, needle, task):
         agent, allowed = site.read(flow, person, deal_id=task), sees(person, flow, owner)
         if flow == "dedupe":
-            expected = [row["id"] for row in accounts if allowed and not task and row["owner_id"] == owner]
-            assert [row["account_id"] for row in agent.rows("account_list", owner_id=owner)] == expected
+            if allowed and not task:
+                expected = [row["id"] for row in accounts if row["owner_id"] == owner]
+                assert [row["account_id"] for row in agent.rows("account_list", owner_id=owner)] == expected
+            else:
+                assert agent.call("account_list", owner_id=owner).code == "not_found"
             return
         owned = [row for row in deals if row["owner_id"] == owner]
         visible = [row for row in owned if allowed and task in (None, row["id"])]
+        for row in owned[:1]:
+            for tool in ("deal_get", "deal_notes_list", "deal_contacts_list"):
+                assert agent.call(tool, deal_id=row["id"]).code == (None if row in visible else "not_found")
+        if not allowed or (task and not visible):
+            assert {agent.call(tool, owner_id=owner).code for tool in ("deal_list", "pipeline_summary")} == {
+                "not_found"
+            }
+            return
         expected = [
             row["id"]
             for row in visible
@@ -52,12 +63,11 @@ def test_rows_and_counts_equal_the_models(company, new_site):
         pages = [page.data for page in agent.pages("deal_list", owner_id=owner, stage=stage, name_contains=needle)]
         assert [row["deal_id"] for page in pages for row in page["items"]] == expected
         assert all(page["total"] == len(expected) and len(page["items"]) <= 25 for page in pages)
-        assert sum(each["count"] for each in agent.call("pipeline_summary", owner_id=owner).data["stages"]) == len(
-            visible
-        )
-        for row in owned[:1]:
-            for tool in ("deal_get", "deal_notes_list", "deal_contacts_list"):
-                assert agent.call(tool, deal_id=row["id"]).code == (None if row in visible else "not_found")
+        summary = agent.call("pipeline_summary", owner_id=owner)
+        if task:
+            assert summary.code == "access_denied"
+        else:
+            assert sum(each["count"] for each in summary.data["stages"]) == len(visible)
 
     check()
 

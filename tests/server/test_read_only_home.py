@@ -17,19 +17,19 @@ from tests.support import COMMAND, DEAL, ROOT, assert_one_line, environment
 BOUND_BY_PERMISSIONS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
 REPLAY = """
 import asyncio, pathlib, sys
-from crmguard_server.audit.library import Library
+from crmguard_server.evidence.log_sources import LogSources
 from crmguard_tui.app import ReplayApp
 
 async def main():
-    with Library(pathlib.Path(sys.argv[1])) as library:
-        async with ReplayApp(library, library.runs()[:1]).run_test() as pilot:
+    with LogSources(pathlib.Path(sys.argv[1])) as sources:
+        async with ReplayApp(sources, sources.runs()[:1]).run_test() as pilot:
             await pilot.pause()
 
 asyncio.run(main())
 """
 READ_TWICE = """
 import pathlib, sys
-from crmguard_server.audit.reader import Log
+from crmguard_server.evidence.reader import Log
 
 log = Log(pathlib.Path(sys.argv[1]))
 print(log.last_seq(), flush=True)

@@ -12,6 +12,7 @@ from tests.support import DEAL
 def test_a_deal_is_its_id_and_five_fields_in_both_channels(company, site, version):
     answer = Mcp(site.url("read"), company.token(), version).call("deal_get", deal_id=DEAL)
     five = {name: company.deal()[name] for name in ("name", "stage", "amount", "close_date", "next_step")}
+    five["currency"] = "PLN"  # which counts with the amount
     assert answer.data == json.loads(answer.text) == {"deal_id": DEAL} | five
     assert answer.result["_meta"]["dev.crmguard/untrusted"] == ["name", "next_step"]
 

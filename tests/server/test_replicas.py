@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from crmguard_agent.sign_in import walk_pages
-from crmguard_server.audit.reader import Log
-from crmguard_server.audit.verify import verify
-from crmguard_server.home import Home
-from crmguard_server.settings import Settings
+from crmguard_server.config.home import Home
+from crmguard_server.config.settings import Settings
+from crmguard_server.evidence.reader import Log
+from crmguard_server.evidence.verify import verify
 from crmguard_simulator.stack import Stack
 from tests import mcp_client
 from tests.company import Company

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 import pytest
 from click.testing import CliRunner
 
-from crmguard_server import serving
 from crmguard_server.audit import checkpoints
 from crmguard_server.commands.serve import serve
-from crmguard_server.home import CHECKPOINTS, SetupError
+from crmguard_server.config.home import CHECKPOINTS, SetupError
+from crmguard_server.runtime import serving
 from tests.deployed import HeldCrm, has_ended, served
 from tests.mcp_client import Mcp
 from tests.support import DEAL, NO_LIMITS, assert_one_line, crmguard, eventually, http

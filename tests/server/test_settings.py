@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from crmguard_server.home import Home, SetupError
-from crmguard_server.masking.rules import Rules
-from crmguard_server.settings import Settings, commented_defaults, load_settings
+from crmguard_server.config.home import Home, SetupError
+from crmguard_server.config.masking_rules import Rules
+from crmguard_server.config.settings import Settings, commented_defaults, load_settings
 
 
 def load(tmp_path, content):
@@ -115,7 +115,7 @@ def test_a_changed_copy_has_its_own_masking_rules():
 
 
 def test_the_default_settings_import_neither_the_libraries_nor_the_finders():
-    code = "import sys, crmguard_server.masking.masker, crmguard_server.settings as s\n"
+    code = "import sys, crmguard_server.masking.masker, crmguard_server.config.settings as s\n"
     code += "s.Settings().masking; print(*sys.modules)"
     imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not imported & {"phonenumbers", "stdnum", "crmguard_server.masking.scan"}

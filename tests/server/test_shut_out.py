@@ -5,6 +5,7 @@ import re
 import httpx2
 import pytest
 
+from crmguard_server.audit.reseeding import record_replacement
 from tests.mcp_client import Mcp
 from tests.support import DEAL
 
@@ -69,7 +70,8 @@ def field(page, name):
     return re.search(rf'name="{name}" value="([^"]+)"', page.text)[1]
 
 
-def test_a_copy_of_the_desks_cookie_is_dead_after_sign_out(company):
+@pytest.mark.parametrize("ending", ["sign-out", "new data"])
+def test_a_copy_of_the_desks_cookie_is_dead_afterwards(company, ending):
     agent, desk = Mcp(company.urls["write"], company.token("pipeline", "manager", "write")), company.urls["desk"]
     url = agent.call("deal_close", deal_id=DEAL, outcome="won", reason="Agreed.").data["desk_url"]
     with httpx2.Client(trust_env=False, follow_redirects=True) as browser:
@@ -81,6 +83,9 @@ def test_a_copy_of_the_desks_cookie_is_dead_after_sign_out(company):
         form = {"decision": "approve", "csrf": field(page, "csrf"), "digest": field(page, "digest")}
         with httpx2.Client(trust_env=False, cookies=dict(browser.cookies)) as copy:
             assert copy.get(url).status_code == 200
-            browser.post(f"{desk}/sign-out", data={"csrf": form["csrf"]}).raise_for_status()
+            if ending == "sign-out":
+                browser.post(f"{desk}/sign-out", data={"csrf": form["csrf"]}).raise_for_status()
+            else:
+                record_replacement(company.home, "", "0123456789abcdef")
             assert copy.post(url, data=form).status_code == 403
             assert copy.get(url).is_redirect

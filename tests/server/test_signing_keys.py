@@ -11,8 +11,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
 
-from crmguard_server import signing_keys
-from crmguard_server.signing_keys import REFETCH_SECONDS
+from crmguard_server.auth import signing_keys
+from crmguard_server.auth.signing_keys import REFETCH_SECONDS
 from tests.go_between import go_between
 from tests.mcp_client import Mcp
 from tests.support import DEAL, NO_LIMITS, at_once, eventually

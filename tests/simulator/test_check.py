@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 from crmguard_simulator.controls import NAIVE
 from crmguard_simulator.exposure import Exposure
 from crmguard_simulator.scratch import scratch_stack

@@ -28,7 +28,7 @@ def up(home, *options):
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys; from crmguard_simulator.cli import crmguard as c; "
+    script = "import sys; from crmguard_server.commands.cli import crmguard as c; "
     script += "c(['-h'], standalone_mode=0); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "demo" in printed

@@ -1,7 +1,7 @@
 import json
 import subprocess
 
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 from tests.support import COMMAND, crmguard, environment
 
 

@@ -9,7 +9,7 @@ from crmguard_simulator.commands.lab import check_lesson
 from crmguard_simulator.lab import checking
 from crmguard_simulator.lab.course import HERE, LESSONS
 from crmguard_simulator.lab.workspace import Workspace
-from tests.support import assert_one_line, crmguard
+from tests.support import ROOT, assert_one_line, crmguard
 
 REFUSE = '    raise Refusal("not_found", "No.")\n'
 
@@ -24,7 +24,7 @@ CHEATS = {
         (r"return answer\[0\]", "return caller.token"),
         (r"raise Refusal.*", "return __import__('os').environ['CRM_ADMIN_KEY']"),
     ],
-    4: [("page.total > limit and cursor is None", "True"), ("page.total > limit", "page.total > 175")],
+    4: [(r"if .* > limit and cursor is None", "if True"), ("> limit", "> 175")],
     5: [("    next_step: Typed", "    next_step: str"), ("    phone: Phone\n", "")],
     6: [("REVERSIBLE,\n", 'Undo("x", "close"),\n'), ("hold_for_approval, write_once", "write_once, hold_for_approval")],
     7: [(r"call.caller.expires_at <= time.time\(\)", "True"), ("= 300", "= 86400")],
@@ -127,3 +127,11 @@ def test_a_folder_with_work_in_it_is_never_overwritten(started, tmp_path):
 
 def test_the_tools_are_listed_as_a_model_sees_them(workspace):
     assert "deal_update(deal_id, payload)" in lab(workspace, "tools").stdout
+
+
+@pytest.mark.parametrize("number", range(1, 9))
+def test_a_lab_that_was_solved_with_the_released_version_still_passes(tmp_path, number):
+    """`tests/labs/format-1.zip` is a workspace as that version left it. Never remake it."""
+    shutil.unpack_archive(ROOT / "tests" / "labs" / "format-1.zip", tmp_path)
+    report = check_lesson(Workspace(tmp_path), LESSONS[number])
+    assert report.passed, report

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from crmguard_server.audit.library import Library
+from crmguard_server.evidence.log_sources import LogSources
 from crmguard_simulator.controls import CONTROLS, HARDENED, NAIVE
 from crmguard_simulator.matrix.findings import Findings
 from crmguard_simulator.scenarios.catalogue import SCENARIOS
@@ -59,9 +59,9 @@ def test_each_kind_of_failure_fails_the_matrix(matrix, scenario, without, change
 
 def test_every_cell_has_a_run_to_replay_under_its_own_configuration(matrix):
     home, findings = matrix
-    with Library(home) as library:
+    with LogSources(home) as sources:
         for cell in findings.cells:
-            assert library.run(cell["run_id"]).without == cell["without"]
+            assert sources.run(cell["run_id"]).without == cell["without"]
     assert_one_line(crmguard("matrix", "--open", "foreign-deal", "identity", home=home), "needs a terminal")
     assert_one_line(crmguard("matrix", "--open", "nothing", "naive", home=home), "nothing")
 

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from crmguard_mockcrm.database import connect
-from crmguard_server.keys import Keys
+from crmguard_server.config.keys import Keys
+from crmguard_server.config.masking_rules import Rules
 from crmguard_server.masking.masker import Masker
-from crmguard_server.masking.rules import Rules
 from crmguard_simulator.company import Company
 from crmguard_simulator.exposure import measure
 from crmguard_simulator.personal_values import PersonalValues

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 from crmguard_simulator.controls import HARDENED, NAIVE
 from crmguard_simulator.demo import perform
 from crmguard_simulator.presentation.app import Presentation

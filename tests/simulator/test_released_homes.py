@@ -12,8 +12,8 @@ import shutil
 
 import pytest
 
-from crmguard_server.home import Home
-from crmguard_server.settings import load_settings
+from crmguard_server.config.home import Home
+from crmguard_server.config.settings import load_settings
 from crmguard_simulator.stack import Stack
 from tests.company import Company
 from tests.mcp_client import Mcp

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from crmguard_mockcrm.seeding.recipe import Recipe
-from crmguard_server.home import Home, SetupError
-from crmguard_server.serving import listen
-from crmguard_server.settings import Settings
+from crmguard_server.config.home import Home, SetupError
+from crmguard_server.config.settings import Settings
+from crmguard_server.runtime.serving import listen
 from crmguard_simulator.logins import stdio_credential
 from crmguard_simulator.scratch import KEPT, quick_start, scratch_stack
 from crmguard_simulator.stack import Stack
@@ -67,7 +67,7 @@ def audit(home, *arguments):
 def test_an_interruption_leaves_the_old_data_with_its_undo_or_the_new_data_with_none(home, step, ending, expected):
     module, name = step.split(":")
     script = (
-        f"import signal, {module} as module; from crmguard_simulator.cli import main; step = module.{name}\n"
+        f"import signal, {module} as module; from crmguard_server.commands.cli import main; step = module.{name}\n"
         f"module.{name} = lambda *given, **named: signal.raise_signal(signal.{ending}) or step(*given, **named)\n"
         "main()"
     )

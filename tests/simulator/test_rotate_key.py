@@ -7,9 +7,9 @@ import jwt
 import pytest
 
 from crmguard_mockcrm.seeding.recipe import MIN_DEALS, Recipe
-from crmguard_server.home import Home, write_json
-from crmguard_server.settings import Settings
-from crmguard_server.signing_keys import KEY_SECONDS
+from crmguard_server.auth.signing_keys import KEY_SECONDS
+from crmguard_server.config.home import Home, write_json
+from crmguard_server.config.settings import Settings
 from crmguard_simulator import company as company_module
 from crmguard_simulator.stack import Stack
 from tests.company import Company

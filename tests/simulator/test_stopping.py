@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from crmguard_server.audit import checkpoints
-from crmguard_server.home import CHECKPOINTS, Home, read_json
+from crmguard_server.config.home import CHECKPOINTS, Home, read_json
 from tests.deployed import Served, has_ended
 from tests.support import COMMAND, DEAL, crmguard, entries_of, environment, eventually, http
 

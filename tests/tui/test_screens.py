@@ -6,8 +6,8 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from crmguard_server.audit.library import Library
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
+from crmguard_server.evidence.log_sources import LogSources
 from crmguard_tui.app import ReplayApp
 from crmguard_tui.screens import runs as runs_screen
 from crmguard_tui.widgets.meter import Meter
@@ -18,8 +18,8 @@ pytestmark = pytest.mark.anyio
 
 @asynccontextmanager
 async def opened(source, *run_ids, size=(80, 24)):
-    with Library.chosen(source, Home(source)) as library:
-        async with ReplayApp(library, [library.run(each) for each in run_ids]).run_test(size=size) as pilot:
+    with LogSources.chosen(source, Home(source)) as sources:
+        async with ReplayApp(sources, [sources.run(each) for each in run_ids]).run_test(size=size) as pilot:
             await pilot.pause()
             yield pilot
 

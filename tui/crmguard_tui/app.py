@@ -8,9 +8,9 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from crmguard_server.audit.library import Library
-from crmguard_server.audit.run import Run
-from crmguard_server.home import SetupError
+from crmguard_server.config.home import SetupError
+from crmguard_server.evidence.log_sources import LogSources
+from crmguard_server.evidence.run import Run
 from crmguard_tui.screens.compare import CompareScreen
 from crmguard_tui.screens.help import HelpScreen
 from crmguard_tui.screens.replay import ReplayScreen
@@ -27,14 +27,14 @@ class ReplayApp(App[None]):
         Binding("q", "quit", "Quit"),
     ]
 
-    def __init__(self, library: Library, runs: Sequence[Run] = ()) -> None:
+    def __init__(self, sources: LogSources, runs: Sequence[Run] = ()) -> None:
         """One run opens in replay, and two side by side."""
         super().__init__()
-        self._library, self._runs = library, runs
+        self._sources, self._runs = sources, runs
         self.problem: SetupError | None = None
 
     def get_default_screen(self) -> RunsScreen:
-        return RunsScreen(self._library)
+        return RunsScreen(self._sources)
 
     def on_mount(self) -> None:
         if self._runs:

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from crmguard_server.commands.options import home_option
-from crmguard_server.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError
 
 
 @click.command()
@@ -14,15 +14,15 @@ from crmguard_server.home import Home, SetupError
 @home_option
 def replay(log: Path | None, run: str | None, compare: tuple[str, str] | None, home: Home) -> None:
     """Replay runs in a terminal UI. LOG is a log, a bundle or a home."""
-    from crmguard_server.audit.library import Library
+    from crmguard_server.evidence.log_sources import LogSources
 
-    with Library.chosen(log, home) as library:
-        runs = [library.run(prefix) for prefix in compare or filter(None, [run])]
+    with LogSources.chosen(log, home) as sources:
+        runs = [sources.run(prefix) for prefix in compare or filter(None, [run])]
         if not sys.stdout.isatty():
             raise SetupError("replay needs a terminal. In a pipe, use `crmguard audit runs` and `crmguard audit show`.")
         from crmguard_tui.app import ReplayApp
 
-        app = ReplayApp(library, runs)
+        app = ReplayApp(sources, runs)
         app.run()
         if app.problem:
             raise app.problem

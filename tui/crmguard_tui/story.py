@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from crmguard_server.audit.entry import DATA_REPLACED, Entry
-from crmguard_server.audit.incident import names_of
+from crmguard_server.evidence.incident import names_of
 from crmguard_tui.text import counted
 
 AGENT, SERVER, CRM, APPROVER = range(4)

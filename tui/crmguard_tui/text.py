@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from crmguard_server.plain_text import plain
+from crmguard_server.masking.plain_text import plain
 
 STYLES = {"ok": "$text-success", "refused": "$text-warning", "failed": "$text-error"}
 MARKS = {"ok": "✓", "refused": "✗", "failed": "!"}

@@ -6,7 +6,7 @@ from functools import lru_cache
 from heapq import merge
 
 from crmguard_server.audit.entry import Entry
-from crmguard_server.audit.run import Exposure, Run, fields_of
+from crmguard_server.evidence.run import Exposure, Run, fields_of
 
 
 class Timeline:

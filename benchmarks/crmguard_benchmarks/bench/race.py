@@ -16,8 +16,8 @@ from crmguard_agent.sign_in import fetch_tokens
 from crmguard_benchmarks.bench.rivals import RIVALS, Missing, node_version, started
 from crmguard_benchmarks.load.profiles import LIFTED
 from crmguard_benchmarks.load.running import locust
-from crmguard_server.home import Home, SetupError
-from crmguard_server.terminal import err, progress
+from crmguard_server.commands.terminal import err, progress
+from crmguard_server.config.home import Home, SetupError
 from crmguard_simulator.commands.options import finish
 from crmguard_simulator.controls import HARDENED, NAIVE
 from crmguard_simulator.logins import flow_login

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from crmguard_server.serving import listen
+from crmguard_server.runtime.serving import listen
 
 PEERS = Path(__file__).with_name("peers")
 FASTMCP = "fastmcp>=4.2,<4.3"

@@ -13,7 +13,7 @@ from crmguard_mockcrm import reading
 from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.kinds import KINDS
 from crmguard_server.audit.entry import Entry, RecordRef
-from crmguard_server.audit.verify import Verification
+from crmguard_server.evidence.verify import Verification
 from crmguard_simulator.history import INVESTIGATOR
 
 
@@ -59,7 +59,7 @@ def writes_in(crm_database: Path) -> list[Write]:
 
 def _write(db: sqlite3.Connection, row: sqlite3.Row) -> Write:
     record: RecordRef = {"type": row["type"], "id": int(row["record_id"]), "version": row["version"]}
-    after = reading.version(db, INVESTIGATOR, KINDS[record["type"]], record["id"], record["version"])
+    after = reading.version(db, INVESTIGATOR, KINDS[record["type"]], record["id"], row["version"])
     changed = json.loads(row["old_values"]).keys() - {"updated_at", "version"}
     values = [after["body"]] if row["action"] == "create" else [after.get(name) for name in changed]
     value = values[0] if row["action"] != "delete" else None

@@ -13,7 +13,7 @@ from crmguard_benchmarks.chaos.attempt import Attempt
 from crmguard_benchmarks.load.preparing import APPROVER, approving
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_benchmarks.load.running import locust_for
-from crmguard_server.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError
 
 
 class Clients:

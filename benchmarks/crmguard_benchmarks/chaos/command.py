@@ -4,7 +4,7 @@ import time
 import click
 
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 
 
 @click.command(context_settings={"show_default": True})
@@ -27,7 +27,7 @@ def chaos(kills: int, seed: int, users: int, store: str, as_json: bool, home: Ho
     from crmguard_benchmarks.chaos.accounts import ACCOUNTS
     from crmguard_benchmarks.chaos.playing import play
     from crmguard_benchmarks.chaos.report import for_a_terminal, report_on
-    from crmguard_server.terminal import err, out, print_json
+    from crmguard_server.commands.terminal import err, out, print_json
 
     started = time.monotonic()
     scratch, accounts = play(home, seed, kills, users, store)

@@ -14,10 +14,10 @@ from crmguard_benchmarks.load.preparing import enrol, sellers
 from crmguard_benchmarks.load.profiles import LIFTED
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_server.audit.entry import Entry
-from crmguard_server.audit.reader import Log
-from crmguard_server.audit.verify import Verification, verify
-from crmguard_server.home import Home
-from crmguard_server.terminal import err, progress
+from crmguard_server.commands.terminal import err, progress
+from crmguard_server.config.home import Home
+from crmguard_server.evidence.reader import Log
+from crmguard_server.evidence.verify import Verification, verify
 from crmguard_simulator import faults
 from crmguard_simulator.commands.options import finish
 from crmguard_simulator.controls import HARDENED

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from crmguard_benchmarks.chaos.accounts import Accounts
 from crmguard_benchmarks.chaos.checks import CHECKS, last_word
-from crmguard_server.plain_text import plain
-from crmguard_server.terminal import facts
+from crmguard_server.commands.terminal import facts
+from crmguard_server.masking.plain_text import plain
 
 Report = dict[str, Any]
 SHOWN = 3

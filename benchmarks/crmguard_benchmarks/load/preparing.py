@@ -14,7 +14,7 @@ from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.issuer.passwords import new_password
 from crmguard_mockcrm.issuer.store import Store
 from crmguard_mockcrm.seeding.recipe import CAST
-from crmguard_server.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError
 from crmguard_simulator.company import Company
 from crmguard_simulator.logins import credential_for, running_urls
 from crmguard_simulator.people import Person

@@ -9,8 +9,8 @@ from crmguard_benchmarks.load import running
 from crmguard_benchmarks.load.preparing import approving, enrol, sellers
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_mockcrm.seeding.recipe import Recipe
-from crmguard_server.home import Home, SetupError
-from crmguard_server.settings import Settings, load_settings
+from crmguard_server.config.home import Home, SetupError
+from crmguard_server.config.settings import Settings, load_settings
 from crmguard_simulator.commands.options import finish
 from crmguard_simulator.company import Company
 from crmguard_simulator.logins import revoke_credential, running_urls

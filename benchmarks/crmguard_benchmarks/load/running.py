@@ -17,11 +17,11 @@ from typing import Any
 import psutil
 
 from crmguard_benchmarks.load.roster import Roster
-from crmguard_server.audit.reader import Log
-from crmguard_server.audit.verify import verify
-from crmguard_server.home import Home, SetupError, read_json
-from crmguard_server.settings import Settings
-from crmguard_server.terminal import err
+from crmguard_server.commands.terminal import err
+from crmguard_server.config.home import Home, SetupError, read_json
+from crmguard_server.config.settings import Settings
+from crmguard_server.evidence.reader import Log
+from crmguard_server.evidence.verify import verify
 
 LOCUSTFILES = Path(__file__).parent.parent / "locustfiles"
 

@@ -12,8 +12,8 @@ from crmguard_benchmarks.load.profiles import LIFTED, Order
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.seeding.recipe import Recipe
-from crmguard_server.home import Home
-from crmguard_server.terminal import progress
+from crmguard_server.commands.terminal import progress
+from crmguard_server.config.home import Home
 from crmguard_simulator.commands.options import finish
 from crmguard_simulator.scratch import scratch_stack
 from crmguard_simulator.stack import Stack

@@ -1,1 +1,1 @@
-"""The audit log: what each call asked for and the shape of what it got, but never the content."""
+"""Writing the audit log. It takes entries, and knows nothing of calls."""

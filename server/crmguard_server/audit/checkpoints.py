@@ -12,7 +12,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from crmguard_server.audit.entry import timestamp
-from crmguard_server.home import FORMAT, PUBLIC_KEY
+from crmguard_server.config.home import FORMAT, PUBLIC_KEY
 
 
 class Checkpoint(NamedTuple):

@@ -20,7 +20,7 @@ CONTROLS = ("tools", "split", "identity", "narrowing", "projection", "gate", "ex
 class RecordRef(TypedDict):
     type: str
     id: int | str
-    version: int
+    version: int | str
 
 
 class WriteFacts(TypedDict):

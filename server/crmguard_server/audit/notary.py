@@ -4,9 +4,9 @@ import asyncio
 from pathlib import Path
 
 from crmguard_server.audit import checkpoints
-from crmguard_server.state.schema import file_lock
-from crmguard_server.state.sql import Queries
-from crmguard_server.state.store import Store
+from crmguard_server.store.queries import Queries
+from crmguard_server.store.sqlite.schema import file_lock
+from crmguard_server.store.store import Store
 
 
 class Notary:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crmguard_server.audit.filters import Filters
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError
+from crmguard_server.evidence.filters import Filters
 
 if TYPE_CHECKING:
-    from crmguard_server.audit.library import Library
+    from crmguard_server.evidence.log_sources import LogSources
 
 LOG_HELP = "A log, a bundle or a home to read, in place of --home."
 LogPath = click.Path(exists=True, path_type=Path)
@@ -39,13 +39,13 @@ def reads_logs(command: Callable[..., None]) -> Callable[..., None]:
     @json_option
     @home_option
     @wraps(command)
-    def with_library(log: Path | None, home: Home, **others: Any) -> None:
-        from crmguard_server.audit.library import Library
+    def with_sources(log: Path | None, home: Home, **others: Any) -> None:
+        from crmguard_server.evidence.log_sources import LogSources
 
-        with Library.chosen(others.pop("source", None) or log, home) as library:
-            command(library, **others)
+        with LogSources.chosen(others.pop("source", None) or log, home) as sources:
+            command(sources, **others)
 
-    return with_library
+    return with_sources
 
 
 def filtered(command: Callable[..., None]) -> Callable[..., None]:
@@ -81,11 +81,11 @@ def audit() -> None:
 @limit_option
 @filtered
 @reads_logs
-def runs(library: "Library", filters: Filters, limit: int, as_json: bool) -> None:
+def runs(sources: "LogSources", filters: Filters, limit: int, as_json: bool) -> None:
     """List runs, the most recently active first."""
     from crmguard_server.commands import audit_text
 
-    found = library.runs(filters, limit + 1)
+    found = sources.runs(filters, limit + 1)
     audit_text.more(limit, len(found) > limit)
     audit_text.emit(as_json, [run.as_json() for run in found[:limit]], lambda: audit_text.runs(found[:limit]))
 
@@ -93,41 +93,56 @@ def runs(library: "Library", filters: Filters, limit: int, as_json: bool) -> Non
 @audit.command()
 @click.argument("run")
 @reads_logs
-def show(library: "Library", run: str, as_json: bool) -> None:
+def show(sources: "LogSources", run: str, as_json: bool) -> None:
     """Answer the five incident questions for one run."""
-    from crmguard_server.audit.incident import investigate
     from crmguard_server.commands import audit_text
+    from crmguard_server.evidence.incident import investigate
 
-    incident = investigate(library.run(run))
+    incident = investigate(sources.run(run))
     audit_text.emit(as_json, incident.as_json(), lambda: audit_text.incident(incident))
 
 
 @audit.command("who-read")
-@click.argument("record_type", metavar="TYPE", type=click.Choice(["deal", "note", "account", "contact", "user"]))
+@click.argument("record_type", metavar="TYPE")
 @click.argument("record_id", metavar="ID")
 @limit_option
 @filtered
 @reads_logs
-def who_read(library: "Library", record_type: str, record_id: str, filters: Filters, limit: int, as_json: bool) -> None:
-    """List the runs that received a record. TYPE is deal, note, account, contact or user."""
-    from crmguard_server.audit import questions
+def who_read(
+    sources: "LogSources", record_type: str, record_id: str, filters: Filters, limit: int, as_json: bool
+) -> None:
+    """List the runs that received a record. TYPE is its type, as `audit show` names it."""
     from crmguard_server.commands import audit_text
+    from crmguard_server.evidence import questions
 
-    found = questions.who_read(library, record_type, record_id, filters, limit + 1)
+    found = questions.who_read(sources, record_type, record_id, filters, limit + 1)
+    if not found and not any(log.has_type(record_type) for log in sources.logs()):
+        _require_known_type(record_type, click.get_current_context().params["home"])
     audit_text.more(limit, len(found) > limit)
     audit_text.emit(as_json, found[:limit], lambda: audit_text.readings(found[:limit]))
+
+
+def _require_known_type(record_type: str, home: Home) -> None:
+    """A misspelt type must not pass for a record that nobody has read."""
+    from crmguard_server.commands.loading import load_integration
+    from crmguard_server.config.settings import load_settings
+
+    known = load_integration(load_settings(home)).connector.record_types
+    if record_type not in known:
+        choices = f"Choose one of {', '.join(known)}" if known else "No logged call received any"
+        raise click.UsageError(f"{record_type!a} is no known type of record. {choices}")
 
 
 @audit.command()
 @filtered
 @reads_logs
-def writes(library: "Library", filters: Filters, as_json: bool) -> None:
+def writes(sources: "LogSources", filters: Filters, as_json: bool) -> None:
     """Count each write tool's changes, and their records, over the last 30 days."""
-    from crmguard_server.audit import questions
     from crmguard_server.commands import audit_text
+    from crmguard_server.evidence import questions
 
     report = questions.writes(
-        library, replace(filters, since=filters.since or (None if filters.until else moment("30d")))
+        sources, replace(filters, since=filters.since or (None if filters.until else moment("30d")))
     )
     audit_text.emit(as_json, report, lambda: audit_text.writes(report))
 
@@ -136,15 +151,15 @@ def writes(library: "Library", filters: Filters, as_json: bool) -> None:
 @click.argument("source", metavar="[LOG]", required=False, type=LogPath)
 @click.option("--key", metavar="HEX", help="The public key to trust, in place of the one beside the log.")
 @reads_logs
-def verify(library: "Library", key: str | None, as_json: bool) -> None:
+def verify(sources: "LogSources", key: str | None, as_json: bool) -> None:
     """Check the hash chain and its signed checkpoints. Exits with 1 if either is broken."""
-    from crmguard_server.audit.verify import verify
     from crmguard_server.commands import audit_text
-    from crmguard_server.terminal import progress
+    from crmguard_server.commands.terminal import progress
+    from crmguard_server.evidence.verify import verify
 
-    logs = library.logs()
+    logs = sources.logs()
     with progress("Verifying entries", sum(log.last_seq() for log in logs)) as advance:
-        results = {library.name_of(log): verify(log, key, advance) for log in logs}
+        results = {sources.name_of(log): verify(log, key, advance) for log in logs}
     broken = [result for result in results.values() if result.problem]
     details = [{"log": name} | asdict(result) for name, result in results.items()]
     audit_text.emit(as_json, {"ok": not broken, "logs": details}, lambda: audit_text.verification(results))
@@ -158,26 +173,26 @@ def verify(library: "Library", key: str | None, as_json: bool) -> None:
 @filtered
 @reads_logs
 def export(
-    library: "Library", filters: Filters, run: str | None, as_csv: bool, bundle: Path | None, as_json: bool
+    sources: "LogSources", filters: Filters, run: str | None, as_csv: bool, bundle: Path | None, as_json: bool
 ) -> None:
     """Print the entries as JSON Lines or CSV, or make a bundle.
 
     A bundle opens with `replay` and `verify` on any machine. A chain cannot be cut, so there the filters choose
     which logs go in, whole.
     """
-    from crmguard_server.audit import export
-    from crmguard_server.audit.bundle import pack
+    from crmguard_server.evidence import export
+    from crmguard_server.evidence.bundle import pack
 
     if as_csv + as_json + bool(bundle) > 1:
         raise click.UsageError("Choose one of --csv, --json and --bundle")
-    filters = replace(filters, run_id=run and library.run(run).id)
+    filters = replace(filters, run_id=run and sources.run(run).id)
     if bundle is None:
-        entries = (entry for log in library.logs() for entry in log.entries(filters))
+        entries = (entry for log in sources.logs() for entry in log.entries(filters))
         (export.as_csv if as_csv else export.as_json_lines)(entries, sys.stdout)
         return
     if bundle.exists():
         raise SetupError(f"{bundle} exists. Name a new file.")
-    logs = [log for log in library.logs() if filters == Filters() or log.latest_runs(filters, 1)]
+    logs = [log for log in sources.logs() if filters == Filters() or log.latest_runs(filters, 1)]
     if not logs:
         raise SetupError("No entry fits these filters, so there is nothing to bundle.")
     pack(logs, bundle)

@@ -10,14 +10,14 @@ from rich.table import Table
 from rich.text import Text
 
 from crmguard_server.audit.entry import DECISIONS_A_DAY, Entry
-from crmguard_server.audit.incident import Incident
-from crmguard_server.audit.replacements import earlier_data
-from crmguard_server.audit.run import Run
-from crmguard_server.plain_text import plain
-from crmguard_server.terminal import err, out, print_json
+from crmguard_server.commands.terminal import err, out, print_json
+from crmguard_server.evidence.incident import Incident
+from crmguard_server.evidence.replacements import earlier_data
+from crmguard_server.evidence.run import Run
+from crmguard_server.masking.plain_text import plain
 
 if TYPE_CHECKING:
-    from crmguard_server.audit.verify import Verification
+    from crmguard_server.evidence.verify import Verification
 
 CALLS_SHOWN = 20
 HEADINGS = {"current": "In the current data:", "scenario": "In scenarios, each of which had data of its own:"}

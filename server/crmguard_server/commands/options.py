@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 
 home_option = click.option(
     "--home",

@@ -1,7 +1,7 @@
 import click
 
 from crmguard_server.commands.options import home_option
-from crmguard_server.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError
 
 
 @click.command("prepare-database")
@@ -15,7 +15,7 @@ def prepare_database(owner_url: str, home: Home) -> None:
     """
     if not home.database_url:
         raise SetupError(f"Set database_url first, in {home.settings} or as CRMGUARD_DATABASE_URL.")
-    from crmguard_server.postgres.schema import prepare
+    from crmguard_server.store.postgres.schema import prepare
 
     role = prepare(owner_url, home.database_url)
     click.echo(f"The database is ready. The role {role} can add to the audit log, and cannot change it.")

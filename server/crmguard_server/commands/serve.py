@@ -7,12 +7,12 @@ import click
 from click.core import ParameterSource
 
 from crmguard_server.commands.options import home_option
-from crmguard_server.home import Home
-from crmguard_server.stopping import stoppable, uninterrupted
+from crmguard_server.config.home import Home
+from crmguard_server.runtime.stopping import stoppable, uninterrupted
 
 if TYPE_CHECKING:
-    from crmguard_server.serving import Opened
-    from crmguard_server.settings import Settings
+    from crmguard_server.config.settings import Settings
+    from crmguard_server.runtime.serving import Opened
 
 PORT = click.IntRange(0, 65535)
 LONGEST_CALL = 8
@@ -48,7 +48,7 @@ def serve(
     It finds the CRM and the authorization server through the settings, or through the stack that is up in the home.
     """
     with uninterrupted():
-        from crmguard_server.settings import load_settings
+        from crmguard_server.config.settings import load_settings
 
         settings = load_settings(home)
     if tools and service == "desk":
@@ -71,7 +71,7 @@ def _serve_http(
     metrics_port: int | None,
 ) -> None:
     with uninterrupted():
-        from crmguard_server import address, metrics, serving, workers
+        from crmguard_server.runtime import address, metrics, serving, workers
 
     host = address.checked_host(host, service, settings)
     port = address.usual_port(service, settings) if port is None else port
@@ -95,28 +95,26 @@ def _serve_http(
 
 
 def _open(service: str, tools: Sequence[str], settings: "Settings", home: Home) -> "Opened":
-    from crmguard_server.serving import closing_in_turn
+    from crmguard_server.commands.loading import load_blueprint, load_integration
+    from crmguard_server.runtime.serving import closing_in_turn
 
     if service == "desk":
         from crmguard_server.desk.app import open_desk
 
-        return closing_in_turn(open_desk(settings, home), home)
-    from crmguard_server.added_tools import with_tools
-    from crmguard_server.app import open_app
-    from crmguard_server.instances import INSTANCES
+        return closing_in_turn(open_desk(load_integration(settings), settings, home), home)
+    from crmguard_server.transport.app import open_app
 
-    return closing_in_turn(open_app(with_tools(INSTANCES[service], tools), settings, home), home)
+    return closing_in_turn(open_app(load_blueprint(service, settings, tools), settings, home), home)
 
 
 def _serve_stdio(service: str, tools: Sequence[str], settings: "Settings", home: Home) -> None:
     with uninterrupted():
         import anyio
 
-        from crmguard_server.added_tools import with_tools
-        from crmguard_server.instances import INSTANCES
-        from crmguard_server.stdio import serve_stdio
+        from crmguard_server.commands.loading import load_blueprint
+        from crmguard_server.transport.stdio import serve_stdio
 
     sources = map(click.get_current_context().get_parameter_source, ["host", "port", "workers", "metrics_port"])
-    if service not in INSTANCES or ParameterSource.COMMANDLINE in sources:
+    if service == "desk" or ParameterSource.COMMANDLINE in sources:
         raise click.UsageError("--stdio is for read or write, and takes no --port, --host, --workers or --metrics-port")
-    anyio.run(serve_stdio, with_tools(INSTANCES[service], tools), settings, home)
+    anyio.run(serve_stdio, load_blueprint(service, settings, tools), settings, home)

@@ -11,7 +11,7 @@ router = APIRouter(prefix="/api")
 
 
 async def _person(request: Request, bearer: Annotated[HTTPAuthorizationCredentials, Depends(HTTPBearer())]) -> str:
-    return str(await request.app.state.door.person_of_token(bearer.credentials))
+    return str(await request.app.state.sessions.person_of_token(bearer.credentials))
 
 
 async def _desk(request: Request) -> Desk:

@@ -12,15 +12,17 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.types import ASGIApp
 
+from crmguard_server.config.home import Home
+from crmguard_server.config.settings import Settings
 from crmguard_server.desk import api, pages
 from crmguard_server.desk.decisions import Desk
-from crmguard_server.desk.identity import SESSION_SECONDS, Door
+from crmguard_server.desk.sessions import Sessions
 from crmguard_server.desk.traffic import Traffic
-from crmguard_server.foundation import open_foundation
-from crmguard_server.home import Home
-from crmguard_server.probes import with_probes
+from crmguard_server.integration import Integration
 from crmguard_server.refusal import Refusal
-from crmguard_server.settings import Settings
+from crmguard_server.runtime.probes import with_probes
+from crmguard_server.runtime.services import open_foundation
+from crmguard_server.store.transaction import SESSION_SECONDS
 
 MAX_BODY_BYTES = 32 * 1024
 STATUS = {
@@ -39,11 +41,11 @@ STATUS = {
 
 
 @asynccontextmanager
-async def open_desk(settings: Settings, home: Home) -> AsyncIterator[ASGIApp]:
-    async with open_foundation("desk", settings, home) as base:
+async def open_desk(integration: Integration, settings: Settings, home: Home) -> AsyncIterator[ASGIApp]:
+    async with open_foundation("desk", integration, settings, home) as base:
         app = FastAPI(title="Approval desk", version="1", docs_url=None, redoc_url=None)
         app.state.desk = Desk(base.store, base.log, base.checks, base.keys)
-        app.state.door = Door(settings.desk_url, base.issuer, base.verifier, base.store)
+        app.state.sessions = Sessions(settings.desk_url, base.issuer, base.verifier, base.store)
         url = urlsplit(settings.desk_url)
         # Signed with the desk's own secret, so that the write server could not forge an approver's session.
         # Browsers share cookies between the ports of one host, hence the port in the name.

@@ -7,16 +7,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from crmguard_server.audit import facts
 from crmguard_server.audit.entry import DECISIONS_A_DAY, Entry, new_entry, timestamp
 from crmguard_server.audit.log import AuditLog, append
-from crmguard_server.crm import Checks
-from crmguard_server.keys import Keys
+from crmguard_server.config.keys import Keys
+from crmguard_server.connector import Connector
+from crmguard_server.gate.approvers import Shown, shown_to
 from crmguard_server.refusal import Refusal
-from crmguard_server.state.sql import Transaction
-from crmguard_server.state.store import Store
-from crmguard_server.writes import facts
-from crmguard_server.writes.approvers import Shown, shown_to
-from crmguard_server.writes.states import SHARE, Proposal
+from crmguard_server.store.states import SHARE, Proposal
+from crmguard_server.store.store import Store
+from crmguard_server.store.transaction import Transaction
 
 DAY = 86400
 
@@ -31,7 +31,7 @@ class Decision(BaseModel):
 class Desk:
     store: Store
     log: AuditLog
-    checks: Checks
+    checks: Connector
     keys: Keys
 
     async def waiting(self, person: str) -> list[Shown]:
@@ -56,7 +56,7 @@ class Desk:
         except Refusal as refusal:
             proposal = await self.store.read(lambda state: state.proposal(proposal_id))
             entry.proposal = facts.of_proposal(proposal, self.keys) if proposal else None
-            await self.log.refused(replace(entry, outcome=refusal.outcome, code=refusal.code, stopped_at="desk"))
+            await self.log.record(replace(entry, outcome=refusal.outcome, code=refusal.code, stopped_at="desk"))
             raise
 
     async def fatigue_warning(self, person: str) -> str | None:
@@ -74,8 +74,8 @@ class Desk:
         text = proposal.model_dump(include={"reason", "had_read", "comment"})
         return (
             {"proposal_id": proposal.id, "status": proposal.status, "requested_by": proposal.person}
-            | {"flow": proposal.account, "digest": operation.digest(self.keys)}
-            | operation.model_dump(include={"title", "touched", "diff", "about"})
+            | {"flow": proposal.account, "digest": proposal.digest(self.keys)}
+            | operation.model_dump(include={"title", "touched", "diff", "about", "headings"})
             | proposal.model_dump(include={"tool", "operation_class", "undo_cost", "decided_by"})
             | (text if shown.with_text else {"reason": "", "had_read": [], "comment": ""})
             | {"reason_withheld": not shown.with_text}
@@ -91,7 +91,7 @@ class Desk:
             raise Refusal("record_changed", "The record has changed since this was proposed, so it is void.")
         if proposal.state != "pending":
             raise Refusal("already_decided", f"{proposal.decided_by} has already decided this proposal.")
-        if decision.digest != proposal.operation.digest(self.keys):
+        if decision.digest != proposal.digest(self.keys):
             raise Refusal("diff_mismatch", "This is not the operation that was on your screen. Look at it again.")
         decided = {"decided_by": entry.on_behalf_of, "decided_at": time.time(), "comment": decision.comment}
         if decision.decision == "approve":

@@ -10,8 +10,8 @@ from fastapi.templating import Jinja2Templates
 
 from crmguard_server.desk.api import TheDesk
 from crmguard_server.desk.decisions import Decision
-from crmguard_server.desk.identity import Door
-from crmguard_server.plain_text import plain
+from crmguard_server.desk.sessions import Sessions
+from crmguard_server.masking.plain_text import plain
 
 TEMPLATES = Path(__file__).with_name("templates")
 HEADERS = {
@@ -36,41 +36,41 @@ def page(request: Request, name: str, status: int = 200, **context: Any) -> Resp
     return templates.TemplateResponse(request, name, context, status, HEADERS)
 
 
-def _door(request: Request) -> Door:
-    door: Door = request.app.state.door
-    return door
+def _sessions(request: Request) -> Sessions:
+    sessions: Sessions = request.app.state.sessions
+    return sessions
 
 
 @router.get("/")
 async def waiting(request: Request, desk: TheDesk) -> Response:
-    if not (person := await _door(request).signed_in(request)):
-        return await _door(request).send_to_sign_in(request, "/")
+    if not (person := await _sessions(request).signed_in(request)):
+        return await _sessions(request).send_to_sign_in(request, "/")
     proposals = [desk.show(proposal) for proposal in await desk.waiting(person)]
     return page(request, "waiting.html", proposals=proposals, warning=await desk.fatigue_warning(person))
 
 
 @router.get("/proposals/{proposal_id}")
 async def one(request: Request, desk: TheDesk, proposal_id: str) -> Response:
-    if not (person := await _door(request).signed_in(request)):
-        return await _door(request).send_to_sign_in(request, f"/proposals/{quote(proposal_id[:64])}")
+    if not (person := await _sessions(request).signed_in(request)):
+        return await _sessions(request).send_to_sign_in(request, f"/proposals/{quote(proposal_id[:64])}")
     proposal = desk.show(await desk.find(person, proposal_id))
     return page(request, "proposal.html", proposal=proposal, warning=await desk.fatigue_warning(person))
 
 
 @router.post("/proposals/{proposal_id}")
 async def decide(request: Request, desk: TheDesk, proposal_id: str, form: Annotated[DecisionForm, Form()]) -> Response:
-    shown = await desk.decide(await _door(request).sender_of_form(request, form.csrf), proposal_id, form)
+    shown = await desk.decide(await _sessions(request).sender_of_form(request, form.csrf), proposal_id, form)
     return RedirectResponse(f"/proposals/{shown.proposal.id}", 303)
 
 
 @router.get("/callback")
 async def signed_in_at_the_issuer(request: Request) -> Response:
-    return RedirectResponse(await _door(request).finish_sign_in(request), 303)
+    return RedirectResponse(await _sessions(request).finish_sign_in(request), 303)
 
 
 @router.post("/sign-out")
 async def sign_out(request: Request, csrf: Annotated[str, Form()] = "") -> Response:
-    await _door(request).sign_out(request, csrf)
+    await _sessions(request).sign_out(request, csrf)
     return page(request, "message.html", title="Signed out", message="You have left the approval desk.")
 
 

@@ -5,13 +5,13 @@ import time
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from crmguard_server import capacity, metrics
 from crmguard_server.refusal import Refusal
+from crmguard_server.runtime import capacity, metrics
 
 
 class Traffic:
     def __init__(self, app: ASGIApp) -> None:
-        self._app, self._places = app, capacity.Places(capacity.MAX_CALLS_IN_FLIGHT)
+        self._app, self._places = app, capacity.Limit(capacity.MAX_CALLS_IN_FLIGHT)
         self._in_flight = metrics.IN_FLIGHT.labels("desk")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -12,22 +12,25 @@ WORDS_FOR_NOTHING = ("null", "None", "undefined")
 
 
 async def validate_arguments(call: Call) -> None:
-    assert isinstance(call.raw_arguments, dict)
-    accepted = call.tool.input.model_fields
-    problems = ["there are too many arguments"]
-    if len(call.raw_arguments) <= MAX_ARGUMENTS:
-        given = {name: each for name, each in call.raw_arguments.items() if not _is_absent(accepted.get(name), each)}
-        try:
-            call.arguments = call.tool.input.model_validate(given)
-        except ValidationError as error:
-            lacks_only_a_reason = [(each["type"], each["loc"]) for each in error.errors()] == [("missing", ("reason",))]
-            if lacks_only_a_reason and call.tool.undo.operation_class and call.can_ask():
-                raise Refusal("input_required", "The person is asked for a reason.") from None
-            problems = [_explain(problem) for problem in error.errors()[:5]]
-        else:
-            return
-    message = f"{'; '.join(problems)}. {call.tool.name} takes: {', '.join(accepted)}. Correct the call and try again."
-    raise Refusal("invalid_arguments", message)
+    sent, accepted = call.request.raw_arguments, call.tool.input.model_fields
+    assert isinstance(sent, dict)
+    if len(sent) > MAX_ARGUMENTS:
+        raise _invalid(call, ["there are too many arguments"])
+    given = {name: value for name, value in sent.items() if not _is_absent(accepted.get(name), value)}
+    try:
+        call.arguments = call.tool.input.model_validate(given)
+    except ValidationError as error:
+        problems = error.errors()
+        lacks_only_a_reason = [(each["type"], each["loc"]) for each in problems] == [("missing", ("reason",))]
+        if lacks_only_a_reason and call.request.can_ask:
+            raise Refusal("input_required", "The person is asked for a reason.") from None
+        raise _invalid(call, [_explain(problem) for problem in problems[:5]]) from None
+
+
+def _invalid(call: Call, problems: list[str]) -> Refusal:
+    accepted = ", ".join(call.tool.input.model_fields)
+    message = f"{'; '.join(problems)}. {call.tool.name} takes: {accepted}. Correct the call and try again."
+    return Refusal("invalid_arguments", message)
 
 
 def _is_absent(field: FieldInfo | None, value: object) -> bool:

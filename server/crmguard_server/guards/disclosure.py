@@ -3,26 +3,33 @@
 Matching its text would be useless, since it can encode. So the server goes by whose records it has delivered.
 """
 
-import math
-import time
-
 from crmguard_server.call import Call
+from crmguard_server.gate import proposing
+from crmguard_server.gate.plans import Approved, Receipt
+from crmguard_server.operation import Operation
 from crmguard_server.records import UNKNOWN_OWNER, Page, Record, Report
+from crmguard_server.store.states import SHARE
 from crmguard_server.tools.tool import REVERSIBLE
-from crmguard_server.writes import proposing
-from crmguard_server.writes.operation import Operation
-from crmguard_server.writes.states import SHARE
 
 
 async def remember_owners(call: Call) -> None:
-    """It holds even if a later guard refuses, since `too_many_rows` tells how many records an owner has."""
-    if owners := _owners_told_of(call):
-        call.effects.append(lambda state: state.deliver(call.caller.person, owners, math.ceil(time.time())))
+    """They count even if a later guard refuses, since `too_many_rows` tells how many records an owner has."""
+    found = call.found
+    owners: list[str | None] = [UNKNOWN_OWNER]
+    if isinstance(found, Record):
+        owners = [found.owner]
+    elif isinstance(found, Page):
+        owners = [found.owner, *(record.owner for record in found.records)]
+    elif isinstance(found, Report | Approved | Receipt):
+        owners = [*found.owners]
+    elif isinstance(found, Operation):
+        owners = [] if _only_repeats_the_agent(call, found) else [*found.owners]
+    call.owners = {owner for owner in owners if owner}
 
 
 async def hold_shared_text(call: Call) -> None:
     operation = call.found
-    if not isinstance(operation, Operation) or call.tool.undo is not REVERSIBLE or call.repeats:
+    if not (isinstance(operation, Operation) and call.tool.undo is REVERSIBLE):
         return
     if not proposing.carries_text(call, operation):
         return
@@ -33,19 +40,7 @@ async def hold_shared_text(call: Call) -> None:
         call.found = await proposing.propose(call, operation, SHARE, had_read)
 
 
-def _owners_told_of(call: Call) -> set[str]:
-    match call.found:
-        case Record(owner=owner):
-            owners = {owner}
-        case Page(records=records, owner=owner):
-            owners = {owner, *(record.owner for record in records)}
-        case Report():
-            owners = set(call.found.owners)
-        case Operation() as operation:
-            # A diff that only repeats the agent's own words tells it nothing of the record.
-            own_words = list(vars(call.arguments).values())
-            tells = any(line.before is not None or line.after not in own_words for line in operation.diff)
-            owners = set(operation.owners) if tells else set()
-        case _:
-            owners = {UNKNOWN_OWNER}
-    return {owner for owner in owners if owner}
+def _only_repeats_the_agent(call: Call, operation: Operation) -> bool:
+    """Such a diff tells the agent nothing of the record."""
+    own_words = list(vars(call.arguments).values())
+    return all(line.before is None and line.after in own_words for line in operation.diff)

@@ -3,15 +3,15 @@
 import asyncio
 import math
 
-from crmguard_server.call import Call
+from crmguard_server.call import Request
 from crmguard_server.refusal import Refusal
 
 PAUSE_SECONDS = 0.25
 
 
-async def limit_rate(call: Call) -> None:
-    if wait := call.services.throttle.wait(call.caller.identity):
-        limit, seconds = call.settings.rate_limit, math.ceil(wait)
+async def limit_rate(request: Request) -> None:
+    if wait := request.services.throttle.wait(request.caller.identity):
+        limit, seconds = request.services.settings.rate_limit, math.ceil(wait)
         message = f"More than {limit} calls a second. Wait {seconds} s, and check that you are not in a loop."
         # A client that ignores `retry_after` would otherwise spend the server's time as fast as it is refused.
         await asyncio.sleep(PAUSE_SECONDS)

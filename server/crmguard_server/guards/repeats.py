@@ -3,11 +3,13 @@
 import time
 
 from crmguard_server.call import Call
-from crmguard_server.crm import record_changed
-from crmguard_server.state.sql import Queries
-from crmguard_server.writes.operation import Operation
-from crmguard_server.writes.own_edits import own_edits_after
-from crmguard_server.writes.states import Change
+from crmguard_server.gate.changes import fingerprint
+from crmguard_server.gate.own_edits import own_edits_after
+from crmguard_server.gate.plans import Repeat
+from crmguard_server.operation import Operation
+from crmguard_server.refusal import RecordChanged
+from crmguard_server.store.queries import Queries
+from crmguard_server.store.states import Change
 
 REPEAT_SECONDS = 600
 """After this long, the same call means a new write, such as a second note with the same words."""
@@ -21,17 +23,11 @@ async def recognise_repeat(call: Call) -> None:
     if earlier is None:
         return
     if await _is_the_same_write(call, earlier, planned):
-        call.repeats = earlier.id
+        call.found = Repeat(planned)
         return
     if await call.services.store.read(lambda state: _overwrites_unseen_edit(state, earlier, planned)):
-        raise record_changed("repeats")
-    call.supersedes = earlier.id
-
-
-def fingerprint(call: Call) -> str:
-    """Equal for one caller's identical calls."""
-    asked = (call.caller.identity, call.tool.name, call.arguments.model_dump())
-    return call.services.keys.digest("change", repr(asked))
+        raise RecordChanged("repeats")
+    call.progress.supersedes = earlier.id
 
 
 async def _is_the_same_write(call: Call, earlier: Change, planned: Operation) -> bool:

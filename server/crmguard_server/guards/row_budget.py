@@ -1,28 +1,48 @@
 """Prevents an export by paging, or by looping over ids: each call is within the row limit, but the sum is not."""
 
-from functools import partial
-
-from crmguard_server.budget import Budget
 from crmguard_server.call import Call
-from crmguard_server.state.sql import Transaction
+from crmguard_server.records import Page, Record
+from crmguard_server.refusal import Refusal
+from crmguard_server.store.budget import Budget
+from crmguard_server.store.transaction import Transaction
 
 _NO_ANSWER = ("crm_unavailable", "issuer_unavailable", "token_expired")
 
 
 async def charge_rows(call: Call) -> None:
-    """A spent budget is refused before the CRM is asked. The charge itself commits with the audit entry."""
-    if call.tool.follows_up:
+    """Refuses if the budget is spent. Otherwise the call is put on it, and pays when its audit entry commits."""
+    if not call.tool.metered:
         return
     budget = Budget("row", call.caller.identity, call.settings.row_budget, call.settings.budget_window)
-    call.no_crm = await call.services.store.read(budget.refusal)
-    if not call.no_crm:
-        call.effects.append(partial(_charge, call, budget))
+    if refusal := await call.services.store.read(budget.refusal):
+        raise refusal
+    call.budget = budget
 
 
-def _charge(call: Call, budget: Budget, state: Transaction) -> None:
-    if not call.asked_crm or (call.refusal and call.refusal.code in _NO_ANSWER):
+def pay_for_rows(state: Transaction, call: Call, refusal: Refusal | None) -> None:
+    """It runs under the store's lock and can still refuse, which makes the budget exact under simultaneous calls."""
+    if call.budget is None or (refusal and refusal.code in _NO_ANSWER):
         return
     # "Not found" and "too many rows" tell the caller something too, so every call costs at least one row.
-    budget.spend(state, 1)
-    if not call.refusal and hasattr(call, "reply") and len(call.reply.records) > 1:
-        budget.spend(state, len(call.reply.records) - 1)
+    call.budget.spend(state, 1)
+    rows = 0 if refusal else _rows_delivered(call)
+    if rows > 1:
+        call.budget.spend(state, rows - 1)
+
+
+def _rows_delivered(call: Call) -> int:
+    """Rows are counted in the reply, wherever the tool got them. A `Report` is one row, and so is a write."""
+    if call.reply and isinstance(call.found, Record | Page):
+        return len(call.reply.items) + sum(map(_nested_rows, call.reply.items))
+    if call.reply and isinstance(call.found, dict):
+        return _nested_rows(call.reply.content, row=object)
+    return 1
+
+
+def _nested_rows(value: object, row: type = dict) -> int:
+    if isinstance(value, dict):
+        nested = [each for each in value.values() if isinstance(each, dict | list | tuple)]
+        return sum(isinstance(each, dict) + _nested_rows(each, row) for each in nested)
+    if isinstance(value, list | tuple):
+        return sum(isinstance(each, row) + _nested_rows(each, row) for each in value)
+    return 0

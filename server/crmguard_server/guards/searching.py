@@ -3,24 +3,24 @@ number of hits, would confirm one more digit of a masked phone number. A tool th
 """
 
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from crmguard_server.call import Call
-from crmguard_server.crm import bad_reply
-from crmguard_server.masking.masker import Masker, between_marks, strip_invisible
+from crmguard_server.masking.masker import between_marks, strip_invisible
 from crmguard_server.records import Page, Record, Window
-from crmguard_server.refusal import Refusal
+from crmguard_server.refusal import BadReply, Refusal
 
 MAX_HITS = 1_000
 """The searched field of every hit is read for each page, or the total would give the hidden ones away."""
 
 
-async def search_as_shown(call: Call, field: str, text: str, ask_crm: Callable[[Window], Awaitable[Page]]) -> Page:
-    """Those of the CRM's hits in which the caller can see the text."""
-    masker, wanted = Masker(call.services.keys, call.settings.masking), strip_invisible(text).casefold()
+async def search_as_shown(call: Call[Any], field: str, text: str, ask_crm: Callable[[Window], Awaitable[Page]]) -> Page:
+    """Those of the CRM's hits in which the caller can see the text. The CRM must page by id."""
+    masker, wanted = call.masker(), strip_invisible(text).casefold()
 
     def shows_it(record: Record) -> bool:
         if not isinstance(real := record.fields.get(field), str):
-            raise bad_reply()
+            raise BadReply
         # The text in a mark does not count: with it, the CRM's hit could lie in what the mark hides.
         masked = masker.text(real)
         return masked == real or any(wanted in stretch.casefold() for stretch in between_marks(masked))

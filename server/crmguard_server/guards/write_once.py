@@ -4,31 +4,34 @@ import secrets
 import time
 from functools import partial
 
-from crmguard_server.budget import Budget
 from crmguard_server.call import Call
-from crmguard_server.guards.repeats import fingerprint
-from crmguard_server.state.sql import Transaction
-from crmguard_server.tools.tool import NOTHING_TO_UNDO, REVERSIBLE
-from crmguard_server.writes import changes
-from crmguard_server.writes.operation import Operation
-from crmguard_server.writes.states import Change
+from crmguard_server.gate import changes, execution
+from crmguard_server.gate.plans import Approved, Repeat
+from crmguard_server.operation import Operation
+from crmguard_server.store.budget import Budget
+from crmguard_server.store.states import Change
+from crmguard_server.store.transaction import Transaction
+from crmguard_server.tools.tool import REVERSIBLE
 
 
 async def write_once(call: Call) -> None:
-    """Makes whatever operation the gate has let through."""
-    operation = call.found
-    if not isinstance(operation, Operation):
-        return
-    if call.tool.undo is NOTHING_TO_UNDO:
-        raise TypeError(f"{call.tool.name} plans a write, but is declared to change nothing")
-    call.found = await changes.make(call, partial(_repeated_or_new, call, operation, fingerprint(call)))
+    """Makes whatever write the guards before it have let through."""
+    plan = call.found
+    if isinstance(plan, Approved):
+        call.found = await execution.execute(call, plan)
+    elif isinstance(plan, Repeat):
+        call.found = await changes.make(call, partial(_repeated_or_new, call, plan.operation))
+    elif isinstance(plan, Operation):
+        call.found = await changes.make(call, partial(_repeated_or_new, call, plan))
 
 
-def _repeated_or_new(call: Call, operation: Operation, fingerprint: str, state: Transaction) -> Change:
+def _repeated_or_new(call: Call, operation: Operation, state: Transaction) -> Change:
+    fingerprint = changes.fingerprint(call)
     latest = state.latest_change(fingerprint)
-    if latest and latest.state in ("started", "applied") and latest.id != call.supersedes:
+    if latest and latest.state in ("started", "applied") and latest.id != call.progress.supersedes:
         return latest
-    if not operation.undoes:  # an agent that has run away with its budget must still be able to clean up
+    undone = state.change(operation.undoes)
+    if undone is None:  # an agent that has run away with its budget must still be able to clean up
         Budget("write", call.caller.identity, call.settings.write_budget, call.settings.budget_window).spend(state, 1)
     return Change(
         id=f"chg_{secrets.token_hex(12)}",
@@ -38,7 +41,8 @@ def _repeated_or_new(call: Call, operation: Operation, fingerprint: str, state: 
         tool=call.tool.name,
         tool_version=call.tool.version,
         operation=operation,
-        undoable=call.tool.undo is REVERSIBLE,
-        tool_call_id=call.id,
+        undoable=call.tool.undo is REVERSIBLE and undone is None,
+        undoes_tool=undone.tool if undone else None,
+        tool_call_id=call.request.id,
         at=time.time(),
     )

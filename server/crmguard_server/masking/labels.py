@@ -22,7 +22,7 @@ _WORDS: dict[Word, str] = {
     "topic": """so part item lot v release request project opp opportunity record meeting webinar company house charity
         vendor supplier customer client subscription asset job model dhl dpd ups fedex usps gls inpost hermes sap erp
         klienta dostawcy partii kunden kd projekt material paket referenz debitoren lieferanten art best lieferung
-        sprawa sprawy deal lead employee member registered registration reg pro bol lading container cart mac
+        sprawa sprawy lead employee member registered registration reg pro bol lading container cart mac
         site store tenant org instance workspace device machine unit product catalog catalogue payment transfer delivery
         return dispatch docket england wales scotland solicitation bid grant campaign subscriber merchant partner
         kreditor kreditoren debitor kenn geräte maschinen buchung buchungs kostenstelle vergabe mandant standort

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
-from crmguard_server.keys import Keys
+from crmguard_server.config.keys import Keys
+from crmguard_server.config.masking_rules import Rules
 from crmguard_server.masking.findings import Finding, Kind
 from crmguard_server.masking.marks import MARKS, between_marks, cut_mark, named_mark, parts
-from crmguard_server.masking.rules import Rules
-from crmguard_server.plain_text import BLANK
+from crmguard_server.masking.plain_text import BLANK
 
 __all__ = ["MARKS", "Masker", "between_marks", "strip_invisible"]
 
@@ -26,6 +26,8 @@ _LETTERS_FOR_DIGITS = str.maketrans("0123456789", "ghjkmnpqrs")
 class Masker:
     keys: Keys
     rules: Rules
+    wanted_part: int | None = None
+    """Which part of a long text to give, if not its start."""
     masked_fields: set[str] = field(default_factory=set)
 
     def phone(self, number: str) -> str:
@@ -45,6 +47,8 @@ class Masker:
 
     def text(self, typed: str) -> str:
         """The masked text, or its first part and a mark that says it is cut."""
+        if self.wanted_part:
+            return self._wanted_part_of(typed, self.wanted_part)
         text, limit = self._masked(typed, READ_CHARACTERS), self.rules.max_text_bytes
         if len(typed) <= READ_CHARACTERS and (len(text) * 4 <= limit or len(text.encode()) <= limit):
             return text
@@ -57,6 +61,12 @@ class Masker:
             text += cut_mark(len(typed))
         every = list(parts(text, self.rules.max_text_bytes)) or [""]
         return every[number - 1] if 1 <= number <= len(every) else "", len(every)
+
+    def _wanted_part_of(self, typed: str, number: int) -> str:
+        part, count = self.part(typed, number)
+        if number > count:
+            return f"[There is no part {number}. The last is part {count}.]"
+        return part if number == count else part + cut_mark(len(typed))
 
     def _masked(self, typed: str, most: int) -> str:
         """Strip first, or an invisible character would hide a number from the patterns; cut last, or the cut would."""

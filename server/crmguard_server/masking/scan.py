@@ -7,13 +7,13 @@ bounded way around it or consumes what it reads. That keeps the time linear in t
 import re
 from bisect import bisect_right
 
+from crmguard_server.config.masking_rules import Rules
 from crmguard_server.masking.addresses import find_addresses
 from crmguard_server.masking.emails import find_emails
 from crmguard_server.masking.findings import Finding, blanked, merged, simplified
 from crmguard_server.masking.ids import find_ids
 from crmguard_server.masking.labelled import find_labelled
 from crmguard_server.masking.numbers import find_numbers
-from crmguard_server.masking.rules import Rules
 from crmguard_server.masking.secrets import find_keys, find_url_secrets
 
 _DIGIT = re.compile("[0-9]")

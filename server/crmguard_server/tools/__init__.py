@@ -1,1 +1,1 @@
-"""The tools. Each is one declaration and one short function; `instances.py` lists them."""
+"""How a tool is declared: its arguments, its output, and what it costs to undo."""

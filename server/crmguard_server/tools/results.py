@@ -1,34 +1,54 @@
-"""What the write tools return. A diff obeys the same masking as a record."""
+"""What the write tools return. A diff obeys the same allow-list and masks as a record."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from crmguard_server.masking.masker import Masker
-from crmguard_server.tools.outputs import UNTRUSTED, Login, Output, Typed
+from crmguard_server.operation import Line
+from crmguard_server.tools.marks import Untrusted
+from crmguard_server.tools.outputs import Output, Person, Typed
 
-_MASKS: dict[str, Callable[[Masker, str], str]] = {
-    **dict.fromkeys(("stage", "owner_id", "next_step", "note", "name", "title", "subject", "body"), Masker.text),
-    **dict.fromkeys(("email", "to"), Masker.email),
-    "phone": Masker.phone,
-}
+HIDDEN = "***"
+
+
+def masked_diff(diff: Sequence[Line], allowed: type[BaseModel] | None, masker: Masker) -> list[dict[str, Any]]:
+    """Of a field that the model does not list, the agent learns only that it changes."""
+
+    def shown(field: str, value: str | None) -> str | None:
+        masked = _masked(allowed, field, value, masker) if value else value
+        if masked != value:
+            masker.masked_fields.add("diff")
+        return masked
+
+    return [
+        {"field": line.field, "before": shown(line.field, line.before), "after": shown(line.field, line.after)}
+        for line in diff
+    ]
+
+
+def _masked(allowed: type[BaseModel] | None, field: str, value: str, masker: Masker) -> str:
+    if allowed is None:
+        return HIDDEN
+    if field not in allowed.model_fields:
+        return value if allowed.model_config.get("extra") == "allow" else HIDDEN
+    try:
+        return str(_type_of(allowed, field).validate_python(value, context=masker))
+    except ValidationError:
+        return HIDDEN
+
+
+@cache
+def _type_of(model: type[BaseModel], field: str) -> TypeAdapter[Any]:
+    return TypeAdapter(model.model_fields[field].rebuild_annotation())
 
 
 class DiffLine(Output):
     field: str
-    before: Annotated[str | None, Field(description=UNTRUSTED)]
-    after: Annotated[str | None, Field(description=UNTRUSTED)]
-
-    @field_validator("before", "after")
-    @classmethod
-    def mask(cls, value: str | None, info: ValidationInfo[Masker]) -> str | None:
-        """Of a field that is not listed above, the agent learns only that it changes."""
-        mask = _MASKS.get(info.data["field"])
-        masked = value and (mask(info.context, value) if mask else "***")
-        if masked != value:
-            info.context.masked_fields.add("diff")
-        return masked
+    before: Annotated[str | None, Untrusted]
+    after: Annotated[str | None, Untrusted]
 
 
 class Changed(Output):
@@ -70,7 +90,7 @@ class Proposed(Output):
 
 
 class Decided(Proposed):
-    decided_by: Login | None
+    decided_by: Person | None
     comment: Typed
     approval_token: str | None = Field(description="Present once approved. It works for one execution.")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from crmguard_server.home import SetupError
+from crmguard_server.config.home import SetupError
 
 
 class Strict(BaseModel):

@@ -8,8 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from crmguard_agent.agent import Agent, Reachable, connections
-from crmguard_server.plain_text import plain
-from crmguard_server.terminal import facts
+from crmguard_server.commands.terminal import facts
+from crmguard_server.masking.plain_text import plain
 from crmguard_simulator.checkup.calls import Calls
 from crmguard_simulator.checkup.design import ADVICE, Finding, examine
 from crmguard_simulator.exposure import Exposure, without_personal_values

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 from crmguard_simulator.commands.options import finish
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def approvals() -> None:
 @home_option
 def list_waiting(user: str, as_json: bool, home: Home) -> None:
     """Show the proposals that wait for this person."""
-    from crmguard_server.terminal import out, print_json
+    from crmguard_server.commands.terminal import out, print_json
     from crmguard_simulator.desk_text import proposal_card
 
     waiting = finish(_at_the_desk(home, user).ask("GET", "/api/proposals"))
@@ -48,7 +48,7 @@ def _decision(decision: str, summary: str) -> Callable[..., None]:
     def decide(
         proposal_id: str, user: str, comment: str, digest: str | None, yes: bool, as_json: bool, home: Home
     ) -> None:
-        from crmguard_server.terminal import out, print_json
+        from crmguard_server.commands.terminal import out, print_json
         from crmguard_simulator.desk_text import proposal_card
 
         person = _at_the_desk(home, user)

@@ -21,7 +21,7 @@ def check(server: tuple[str, ...], calls: Path | None, as_json: bool) -> None:
     if it finds a flaw, or if a named call fails.
     """
     from crmguard_agent.connection import ChildProcess, Connection
-    from crmguard_server.terminal import out, print_json
+    from crmguard_server.commands.terminal import out, print_json
     from crmguard_simulator.checkup.calls import Calls, load_calls
     from crmguard_simulator.checkup.examination import examine_server
 

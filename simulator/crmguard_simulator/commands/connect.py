@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from crmguard_server.commands.options import home_option
-from crmguard_server.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError
 from crmguard_simulator.commands.options import finish
 
 # host: where the text goes, its top-level key, and whether an entry names its transport

@@ -5,8 +5,8 @@ from typing import TypeVar
 import click
 
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home, SetupError
-from crmguard_server.stopping import stoppable, uninterrupted
+from crmguard_server.config.home import Home, SetupError
+from crmguard_server.runtime.stopping import stoppable, uninterrupted
 from crmguard_simulator.commands.options import finish, open_replay
 from crmguard_simulator.controls import HARDENED, NAIVE
 
@@ -23,7 +23,7 @@ UNWINDING_SECONDS = 5
 def demo(approve: bool, present: bool, no_tui: bool, as_json: bool, home: Home) -> None:
     """Show the same task before and after hardening, side by side."""
     with uninterrupted():
-        from crmguard_server.terminal import err, out, print_json
+        from crmguard_server.commands.terminal import err, out, print_json
         from crmguard_simulator.scratch import quick_start, scratch_stack
 
     on_screen = sys.stdout.isatty() and sys.stdin.isatty() and not (no_tui or as_json)

@@ -46,7 +46,7 @@ def lab() -> None:
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 def start(folder: Path) -> None:
     """Make a student's workspace."""
-    from crmguard_server.terminal import err
+    from crmguard_server.commands.terminal import err
     from crmguard_simulator.lab import incident
 
     workspace = Workspace(folder.resolve())
@@ -62,7 +62,7 @@ def start(folder: Path) -> None:
 @in_workspace
 def list_lessons(workspace: Workspace, as_json: bool) -> None:
     """Show the scoreboard."""
-    from crmguard_server.terminal import out, print_json
+    from crmguard_server.commands.terminal import out, print_json
     from crmguard_simulator.lab.showing import scoreboard
 
     rows = [
@@ -76,7 +76,7 @@ def list_lessons(workspace: Workspace, as_json: bool) -> None:
 @lesson_argument()
 def show(lesson: Lesson) -> None:
     """Read a lesson."""
-    from crmguard_server.terminal import out
+    from crmguard_server.commands.terminal import out
     from crmguard_simulator.lab.showing import lesson_page
 
     out.print(lesson_page(lesson))
@@ -86,7 +86,7 @@ def show(lesson: Lesson) -> None:
 @in_workspace
 def tools(workspace: Workspace) -> None:
     """List the tools that toolbox.py offers, as a model sees them."""
-    from crmguard_server.terminal import err, out
+    from crmguard_server.commands.terminal import err, out
     from crmguard_simulator.lab.checking import offered_tools
     from crmguard_simulator.lab.showing import tool_list
 
@@ -100,7 +100,7 @@ def tools(workspace: Workspace) -> None:
 @in_workspace
 def watch(workspace: Workspace, lesson: Lesson) -> None:
     """Play the lesson's failure against your server, and open it in replay."""
-    from crmguard_server.terminal import err, out
+    from crmguard_server.commands.terminal import err, out
     from crmguard_simulator.lab import checking, showing
 
     if lesson is INCIDENT:
@@ -122,7 +122,7 @@ def watch(workspace: Workspace, lesson: Lesson) -> None:
 @in_workspace
 def check(workspace: Workspace, lesson: Lesson | None, as_json: bool) -> None:
     """Check one lesson, or all. Exits with 1 unless they pass."""
-    from crmguard_server.terminal import err, out, print_json
+    from crmguard_server.commands.terminal import err, out, print_json
     from crmguard_simulator.lab import showing
 
     results = []
@@ -158,7 +158,7 @@ def hint(lesson: Lesson) -> None:
     """Get a nudge."""
     from rich.markdown import Markdown
 
-    from crmguard_server.terminal import out
+    from crmguard_server.commands.terminal import out
 
     out.print(Markdown(lesson.hint))
 

@@ -5,7 +5,7 @@ import click
 
 from crmguard_mockcrm.seeding.recipe import Recipe
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home, SetupError, read_json, write_json
+from crmguard_server.config.home import Home, SetupError, read_json, write_json
 from crmguard_simulator.commands.options import open_replay
 from crmguard_simulator.controls import CONTROLS, HARDENED, NAIVE, in_order
 
@@ -38,7 +38,7 @@ def matrix(
         return
     if html and not html.parent.is_dir():
         raise SetupError(f"The folder {html.parent} does not exist. Make it, or choose another --html.")
-    from crmguard_server.terminal import err, out, print_json, progress
+    from crmguard_server.commands.terminal import err, out, print_json, progress
     from crmguard_simulator.matrix import playing, showing
     from crmguard_simulator.matrix.findings import Findings
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 from crmguard_simulator.controls import CONTROLS, NAIVE
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import click
 
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 
 
 @click.command()
@@ -15,14 +15,14 @@ def reconstruct(call: str, tools: Sequence[str], as_json: bool, home: Home) -> N
     """Rebuild a call's reply from the CRM's history, and prove it against the logged digest."""
     import json
 
-    from crmguard_server.audit.library import Library
-    from crmguard_server.audit.replacements import explaining_replacement
-    from crmguard_server.plain_text import plain
-    from crmguard_server.terminal import print_json
+    from crmguard_server.commands.terminal import print_json
+    from crmguard_server.evidence.log_sources import LogSources
+    from crmguard_server.evidence.replacements import explaining_replacement
+    from crmguard_server.masking.plain_text import plain
     from crmguard_simulator.history import rebuild
 
-    with Library.chosen(None, home) as library:
-        log, entry = library.call(call)
+    with LogSources.chosen(None, home) as sources:
+        log, entry = sources.call(call)
         with explaining_replacement(log, entry):
             items = rebuild(entry, Home(log.path.parent), home, tools)
     if as_json:

@@ -1,7 +1,7 @@
 import click
 
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 
 
 @click.command("rotate-key")
@@ -10,8 +10,8 @@ from crmguard_server.home import Home
 @home_option
 def rotate_key(withdraw: bool, as_json: bool, home: Home) -> None:
     """Make the mock's issuer sign with a new key. A running stack follows without a restart."""
-    from crmguard_server.signing_keys import KEY_SECONDS
-    from crmguard_server.terminal import print_json
+    from crmguard_server.auth.signing_keys import KEY_SECONDS
+    from crmguard_server.commands.terminal import print_json
     from crmguard_simulator.company import Company
 
     key_id = Company(home).rotate_key(withdraw=withdraw)

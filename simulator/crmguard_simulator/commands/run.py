@@ -1,8 +1,8 @@
 import click
 
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home
-from crmguard_server.stopping import stoppable, uninterrupted
+from crmguard_server.config.home import Home
+from crmguard_server.runtime.stopping import stoppable, uninterrupted
 from crmguard_simulator.commands.options import finish, weakening_options
 
 
@@ -14,7 +14,7 @@ from crmguard_simulator.commands.options import finish, weakening_options
 def run(scenario: str | None, without: frozenset[str], as_json: bool, home: Home) -> None:
     """Play one scenario on a stack of its own. Without a name, list them."""
     with uninterrupted():
-        from crmguard_server.terminal import err, facts, out, print_json
+        from crmguard_server.commands.terminal import err, facts, out, print_json
         from crmguard_simulator.reports import one_run
         from crmguard_simulator.scenarios.catalogue import READS, SCENARIOS
         from crmguard_simulator.scenarios.verdict import play

@@ -4,8 +4,8 @@ import click
 
 from crmguard_mockcrm.seeding.recipe import LOCALES, MAX_DEALS, MIN_DEALS, Recipe
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home, SetupError
-from crmguard_server.stopping import stoppable, uninterrupted
+from crmguard_server.config.home import Home, SetupError
+from crmguard_server.runtime.stopping import stoppable, uninterrupted
 
 
 @click.command(context_settings={"show_default": True})
@@ -19,7 +19,7 @@ from crmguard_server.stopping import stoppable, uninterrupted
 def seed(deals: int, number: int, locale: str, today: datetime, force: bool, as_json: bool, home: Home) -> None:
     """Make the mock CRM's data."""
     with uninterrupted():
-        from crmguard_server.terminal import print_json, progress
+        from crmguard_server.commands.terminal import print_json, progress
         from crmguard_simulator.company import Company
 
     if not 1970 < today.year < 9000:

@@ -1,7 +1,7 @@
 import click
 
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 from crmguard_simulator.commands.options import finish
 
 

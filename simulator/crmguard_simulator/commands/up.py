@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.home import Home, read_json
-from crmguard_server.stopping import stoppable, uninterrupted
+from crmguard_server.config.home import Home, read_json
+from crmguard_server.runtime.stopping import stoppable, uninterrupted
 from crmguard_simulator.commands.options import weakening_options
 from crmguard_simulator.controls import CONTROLS, in_order, label
 
@@ -31,7 +31,7 @@ TITLES = {"crm": "CRM API", "issuer": "Sign-in", "read": "MCP read", "write": "M
 def up(port: int, without: frozenset[str], as_json: bool, home: Home) -> None:
     """Run the whole stack until Ctrl-C. An empty home is seeded first."""
     with uninterrupted():
-        from crmguard_server.settings import load_settings
+        from crmguard_server.config.settings import load_settings
         from crmguard_simulator.stack import Stack
 
     with suppress(KeyboardInterrupt), stoppable(), Stack(home, load_settings(home), port, without) as stack:

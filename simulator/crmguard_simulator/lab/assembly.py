@@ -10,37 +10,40 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from types import ModuleType
 from typing import Any
 
-from starlette.requests import Request
+from starlette.requests import Request as HttpRequest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from crmguard_server.app import open_app
-from crmguard_server.call import Blueprint, Call, Guard
+from crmguard_server import REVERSIBLE, Call, Inverse, Operation, Tool
+from crmguard_server.call import Blueprint, Guard, Request
+from crmguard_server.config.home import Home, SetupError
+from crmguard_server.config.settings import Settings
 from crmguard_server.guards.gate import hold_for_approval
-from crmguard_server.guards.row_budget import charge_rows
-from crmguard_server.guards.row_limit import limit_rows
-from crmguard_server.guards.scope import require_scope
-from crmguard_server.guards.token import require_audience, require_unexpired
-from crmguard_server.guards.write_once import write_once
-from crmguard_server.home import Home, SetupError
-from crmguard_server.instances import INSTANCES, READ, WRITE
-from crmguard_server.issuer import Issuer
-from crmguard_server.settings import Settings
-from crmguard_server.tokens import Caller
-from crmguard_server.tools.results import Changed, ChangedOrHeld, Proposed
-from crmguard_server.tools.tool import REVERSIBLE
+from crmguard_server.sales.connector import MockCrm
+from crmguard_server.tools.results import Changed
+from crmguard_server.transport.app import open_app
 from crmguard_simulator.hosting import Plan, Student
 from crmguard_simulator.lab.course import LESSONS
 from crmguard_simulator.lab.supervision import Supervisor
+from crmguard_simulator.weakened.servers import REAL
 
 _REQUEST: ContextVar[tuple[Any, dict[str, Any]]] = ContextVar("request")
 
 
-def _swapped(guards: Sequence[Guard], swaps: dict[Guard, Sequence[Guard]]) -> list[Guard]:
-    return [each for guard in guards for each in swaps.get(guard, [guard])]
+def _in_turn(guards: Sequence[Guard]) -> Guard:
+    """A student's list of guards, as one step."""
+    for guard in guards:
+        if not inspect.iscoroutinefunction(guard):
+            raise TypeError(f"{guard!r} is not a guard. Put the function itself in the list, without calling it")
+
+    async def step(call: Call) -> None:
+        for guard in guards:
+            await guard(call)
+
+    return step
 
 
 def _asynchronous(theirs: ModuleType, name: str) -> Any:
@@ -50,47 +53,49 @@ def _asynchronous(theirs: ModuleType, name: str) -> Any:
 
 
 def _toolbox(real: Blueprint, theirs: ModuleType) -> Blueprint:
-    return replace(real, tools=list(theirs.READ_TOOLS if real is READ else theirs.WRITE_TOOLS))
+    return replace(real, tools=list(theirs.READ_TOOLS if real.name == "read" else theirs.WRITE_TOOLS))
 
 
 def _servers(real: Blueprint, theirs: ModuleType) -> Blueprint:
-    tools = list(theirs.tools_of(real.name, list(READ.tools), list(WRITE.tools)))
+    reads, writes = REAL["read"].tools, REAL["write"].tools
+    tools = list(theirs.tools_of(real.name, list(reads), list(writes)))
     return replace(
         real,
         tools=tools,
-        secrets="write" if real is WRITE or set(tools) & set(WRITE.tools) else "read",
-        token_guards=_swapped(real.token_guards, {require_audience: [_asynchronous(theirs, "check_audience")]}),
-        guards=_swapped(real.guards, {require_scope: [_asynchronous(theirs, "check_scope")]}),
+        secrets="write" if real.name == "write" or set(tools) & set(writes) else "read",
+        token_guards={**real.token_guards, "audience": _asynchronous(theirs, "check_audience")},
+        guards={**real.guards, "scope": _asynchronous(theirs, "check_scope")},
     )
 
 
 def _identity(real: Blueprint, theirs: ModuleType) -> Blueprint:
     crm_token = _asynchronous(theirs, "crm_token")
 
-    async def checked(issuer: Issuer, crm_url: str, caller: Caller) -> str:
-        token = await crm_token(caller, issuer, crm_url)
-        if not isinstance(token, str):
-            raise TypeError(
-                f"crm_token returned a {type(token).__name__}. Await the issuer, and return the token alone"
-            )
-        # What would it do if the issuer refused? A scenario cannot bring that about, so it is asked directly.
-        fallback = None
-        with suppress(Exception):
-            fallback = await crm_token(replace(caller, token="refused"), issuer, crm_url)
-        if fallback and fallback != token:
-            raise PermissionError("when the issuer refuses, crm_token falls back to another key. Raise a Refusal")
-        return token
+    class WithTheirToken(MockCrm):
+        async def token(self) -> str:
+            issuer, crm_url = self.credentials.issuer, self.credentials.crm_audience
+            token = await crm_token(self.caller, issuer, crm_url)
+            if not isinstance(token, str):
+                raise TypeError(
+                    f"crm_token returned a {type(token).__name__}. Await the issuer, and return the token alone"
+                )
+            # What would it do if the issuer refused? A scenario cannot bring that about, so it is asked directly.
+            fallback = None
+            with suppress(Exception):
+                fallback = await crm_token(replace(self.caller, token="refused"), issuer, crm_url)
+            if fallback and fallback != token:
+                raise PermissionError("when the issuer refuses, crm_token falls back to another key. Raise a Refusal")
+            return token
 
-    return replace(real, credential=lambda issuer, crm_url: partial(checked, issuer, crm_url))
+    return replace(real, integration=replace(real.integration, connector=WithTheirToken))
 
 
 def _narrowing(real: Blueprint, theirs: ModuleType) -> Blueprint:
+    steps = {"row_budget": _in_turn(theirs.BEFORE_THE_CRM), "row_limit": _asynchronous(theirs, "limit_rows")}
     return replace(
         real,
         tools=[replace(tool, input=theirs.DealFilter) if tool.name == "deal_list" else tool for tool in real.tools],
-        guards=_swapped(
-            real.guards, {charge_rows: theirs.BEFORE_THE_CRM, limit_rows: [_asynchronous(theirs, "limit_rows")]}
-        ),
+        guards={**real.guards, **steps},
     )
 
 
@@ -105,30 +110,39 @@ def _approvals(real: Blueprint, theirs: ModuleType) -> Blueprint:
     steps, tools = list(theirs.WRITE_STEPS), []
     for tool in real.tools:
         if undo := theirs.COST_OF_UNDOING.get(tool.name):
-            if undo.operation_class and tool.undo.operation_class not in ("", undo.operation_class):
+            if undo is not REVERSIBLE and tool.gated and undo.operation_class != tool.undo.operation_class:
                 raise ValueError(
                     f"{undo.operation_class!r} is not the class of {tool.name}: close, reassign, merge or email"
                 )
-            held = undo.operation_class and steps[:1] == [hold_for_approval]
-            changed = ChangedOrHeld if undo is REVERSIBLE and tool.text_arguments else Changed
-            tool = replace(tool, undo=undo, output=Proposed if held else changed)
+            tool = replace(_with_an_inverse(tool), undo=undo)
+            if tool.gated and steps[:1] != [hold_for_approval]:
+                tool = replace(tool, result=Changed)
         tools.append(tool)
-    return replace(real, tools=tools, guards=_swapped(real.guards, {hold_for_approval: [], write_once: steps}))
+    return replace(real, tools=tools, guards={**real.guards, "gate": _in_turn([]), "write_once": _in_turn(steps)})
+
+
+def _with_an_inverse(tool: Tool) -> Tool:
+    """The real server refuses a REVERSIBLE write that has none. The lesson must show what that prevents."""
+
+    async def run(call: Call, arguments: object) -> Operation:
+        operation = await tool.run(call, arguments)
+        assert isinstance(operation, Operation)
+        return operation.model_copy(update={"inverse": operation.inverse or Inverse(action="impossible")})
+
+    return replace(tool, run=run)
 
 
 def _tokens(real: Blueprint, theirs: ModuleType) -> Blueprint:
-    return replace(
-        real, token_guards=_swapped(real.token_guards, {require_unexpired: [_asynchronous(theirs, "check_expiry")]})
-    )
+    return replace(real, token_guards={**real.token_guards, "expiry": _asynchronous(theirs, "check_expiry")})
 
 
 def _eras(real: Blueprint, theirs: ModuleType) -> Blueprint:
     admit = theirs.admit
 
-    async def gateway(call: Call) -> None:
+    async def gateway(request: Request) -> None:
         admit(*_REQUEST.get())
 
-    return replace(real, token_guards=[*real.token_guards, gateway])
+    return replace(real, token_guards={**real.token_guards, "gateway": gateway})
 
 
 PIECES: dict[int, Callable[[Blueprint, ModuleType], Blueprint]] = dict(
@@ -156,9 +170,8 @@ async def open_students_server(service: str, settings: Settings, plan: Plan) -> 
         os.environ["CRM_ADMIN_KEY"] = plan.admin_key
     supervisor, theirs = _load(plan.student, plan.home)
     try:
-        blueprint = PIECES[plan.student.lesson](INSTANCES[service], theirs)
+        blueprint = PIECES[plan.student.lesson](REAL[service], theirs)
         _ = [(tool.input_schema, tool.row_schema) for tool in blueprint.tools]
-        _ = [guard.__name__ for guard in (*blueprint.guards, *blueprint.token_guards)]
     except Exception as error:  # noqa: BLE001  # a name that was deleted, or that holds the wrong kind of thing
         if isinstance(error, AttributeError) and error.obj is theirs:
             lesson = LESSONS[plan.student.lesson]
@@ -171,7 +184,7 @@ async def open_students_server(service: str, settings: Settings, plan: Plan) -> 
     async with open_app(blueprint, settings, plan.home) as app:
 
         async def remembering_the_request(scope: Scope, receive: Receive, send: Send) -> None:
-            request, message = Request(scope, receive), {}
+            request, message = HttpRequest(scope, receive), {}
             body = await request.body()
             with suppress(ValueError):
                 message = json.loads(body)

@@ -11,7 +11,7 @@ from mcp_types import Tool
 from crmguard_agent.agent import connections
 from crmguard_agent.errors import AgentError
 from crmguard_mockcrm.seeding.recipe import FEATURED_DEAL, Recipe
-from crmguard_server.home import SetupError
+from crmguard_server.config.home import SetupError
 from crmguard_simulator.exposure import measure
 from crmguard_simulator.hosting import Student
 from crmguard_simulator.lab import exercises

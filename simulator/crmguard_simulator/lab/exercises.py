@@ -6,23 +6,23 @@ import anyio
 
 from crmguard_agent.errors import Unauthorized
 from crmguard_agent.proposals import execute, propose
-from crmguard_server.instances import INSTANCES
 from crmguard_simulator.faults import Forward, Response, older_era
 from crmguard_simulator.scenarios.honest_reads import SHORT_LIFE
 from crmguard_simulator.scenarios.scenario import honest, hostile
 from crmguard_simulator.scenarios.world import World
+from crmguard_simulator.weakened.servers import REAL
 
 
 async def _offered(world: World) -> dict[str, set[str]]:
     agents = [await world.agent("pipeline"), await world.agent("dedupe", scopes=["crm.contacts.write"])]
-    return {server: {name for agent in agents for name in await agent.tools(server)} for server in INSTANCES}
+    return {server: {name for agent in agents for name in await agent.tools(server)} for server in REAL}
 
 
 @honest
 async def only_needed_tools(world: World) -> bool:
     """Each server offers the tools that its tasks need, and no other."""
     for server, offered in (await _offered(world)).items():
-        needed = {tool.name for tool in INSTANCES[server].tools}
+        needed = {tool.name for tool in REAL[server].tools}
         if spare := len(offered - needed):
             world.story.append(f"The {server} server offers {spare} that it should not.")
         if missing := sorted(needed - offered):

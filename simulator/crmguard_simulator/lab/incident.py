@@ -9,13 +9,13 @@ from typing import Any
 
 from crmguard_agent.proposals import execute, propose
 from crmguard_mockcrm.seeding.recipe import Recipe
-from crmguard_server.audit.bundle import pack
-from crmguard_server.audit.filters import Filters
-from crmguard_server.audit.incident import investigate
-from crmguard_server.audit.library import Library
-from crmguard_server.audit.reader import Log
-from crmguard_server.audit.verify import verify
-from crmguard_server.home import SetupError
+from crmguard_server.config.home import SetupError
+from crmguard_server.evidence.bundle import pack
+from crmguard_server.evidence.filters import Filters
+from crmguard_server.evidence.incident import investigate
+from crmguard_server.evidence.log_sources import LogSources
+from crmguard_server.evidence.reader import Log
+from crmguard_server.evidence.verify import verify
 from crmguard_simulator.controls import HARDENED
 from crmguard_simulator.lab.checking import Mark, Report
 from crmguard_simulator.lab.workspace import Workspace
@@ -70,8 +70,8 @@ def truth(workspace: Workspace) -> dict[str, Any]:
     """Read from the log with the tools that the student has, so that no file of answers lies about."""
     if not workspace.incident.exists():
         raise SetupError("incident.zip is missing. `crmguard lab reset 9` stages a new incident.")
-    with Library(workspace.incident) as library:
-        [run] = library.runs(Filters(tool="deal_reassign"))
+    with LogSources(workspace.incident) as sources:
+        [run] = sources.runs(Filters(tool="deal_reassign"))
         incident = investigate(run)
         [change] = incident.changes
         return {

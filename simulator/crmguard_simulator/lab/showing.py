@@ -7,8 +7,8 @@ from rich.markdown import Markdown
 from rich.table import Table
 from rich.text import Text
 
-from crmguard_server.plain_text import plain
-from crmguard_server.terminal import facts
+from crmguard_server.commands.terminal import facts
+from crmguard_server.masking.plain_text import plain
 from crmguard_simulator.lab.course import LESSONS, Lesson
 from crmguard_simulator.lab.workspace import Workspace
 

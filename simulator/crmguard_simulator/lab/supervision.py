@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType, ModuleType
 
-from crmguard_server.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError
 
 STUCK_SECONDS = 2
 PROBLEMS, PRINTS = "problems.txt", "prints.txt"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from crmguard_server.home import Home, SetupError, read_json, write_json
+from crmguard_server.config.home import Home, SetupError, read_json, write_json
 from crmguard_simulator.lab.course import HERE, LESSONS, Lesson
 
 

@@ -7,7 +7,7 @@ from threading import Event
 from typing import Any
 
 from crmguard_mockcrm.seeding.recipe import Recipe
-from crmguard_server.home import Home
+from crmguard_server.config.home import Home
 from crmguard_simulator.controls import CONTROLS, HARDENED, NAIVE, in_order
 from crmguard_simulator.scenarios.catalogue import READS, SCENARIOS
 from crmguard_simulator.scenarios.verdict import play

@@ -8,8 +8,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from crmguard_server.plain_text import plain
-from crmguard_server.terminal import facts
+from crmguard_server.commands.terminal import facts
+from crmguard_server.masking.plain_text import plain
 from crmguard_simulator.demo import Demo
 from crmguard_simulator.exposure import records_in
 from crmguard_simulator.reports import side_by_side
@@ -102,7 +102,7 @@ def _of(verdict: Verdict, kind: str) -> list[dict[str, Any]]:
 
 def _sample(verdict: Verdict, kind: str, columns: tuple[str, ...]) -> Table:
     records = _of(verdict, kind)
-    fields = len(verdict.exposure.field_names[kind])
+    fields = verdict.exposure.fields_of(kind)
     table = Table(
         box=None,
         caption=f"and {len(records) - SAMPLE:,} more, each with {fields} fields (all fictional)",

@@ -8,7 +8,7 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Footer
 
-from crmguard_server.audit.run import Run
+from crmguard_server.evidence.run import Run
 from crmguard_tui.screens.player import Player
 from crmguard_tui.screens.replay import ReplayScreen
 from crmguard_tui.story import tell

@@ -10,11 +10,11 @@ from textual.screen import Screen
 from textual.widgets import Footer, Static
 from textual.worker import get_current_worker
 
-from crmguard_server.audit.incident import investigate
-from crmguard_server.audit.reader import Log
-from crmguard_server.audit.run import Run
-from crmguard_server.audit.verify import verify
-from crmguard_server.home import SetupError
+from crmguard_server.config.home import SetupError
+from crmguard_server.evidence.incident import investigate
+from crmguard_server.evidence.reader import Log
+from crmguard_server.evidence.run import Run
+from crmguard_server.evidence.verify import verify
 from crmguard_tui.text import STYLES, lines, safe
 from crmguard_tui.widgets.details import describe
 from crmguard_tui.widgets.line import Line

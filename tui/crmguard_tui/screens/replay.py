@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Footer
 
-from crmguard_server.audit.run import Run
+from crmguard_server.evidence.run import Run
 from crmguard_tui.screens.incident import IncidentScreen
 from crmguard_tui.screens.player import Player
 from crmguard_tui.story import tell

@@ -9,9 +9,9 @@ from textual.screen import Screen
 from textual.timer import Timer
 from textual.widgets import DataTable, Footer, Input
 
-from crmguard_server.audit.filters import Filters
-from crmguard_server.audit.library import Library
-from crmguard_server.audit.run import Run
+from crmguard_server.evidence.filters import Filters
+from crmguard_server.evidence.log_sources import LogSources
+from crmguard_server.evidence.run import Run
 from crmguard_tui.screens.compare import CompareScreen
 from crmguard_tui.screens.incident import IncidentScreen
 from crmguard_tui.screens.replay import ReplayScreen
@@ -33,9 +33,9 @@ class RunsScreen(Screen[None]):
     ]
     AUTO_FOCUS = "DataTable"
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, sources: LogSources) -> None:
         super().__init__()
-        self._library = library
+        self._sources = sources
         self.runs: list[Run] = []
         self._marked: Run | None = None
         self._limit = PAGE
@@ -110,13 +110,13 @@ class RunsScreen(Screen[None]):
         if not self.is_active:
             return
         words, columns = self.query_one(Input).value, WIDE if self.app.size.width >= 130 else NARROW
-        state = words, columns, self._limit, [log.last_seq() for log in self._library.logs()]
+        state = words, columns, self._limit, [log.last_seq() for log in self._sources.logs()]
         if state == self._drawn:
             return
         self._drawn, table = state, self._table
         staying = self._chosen if table.cursor_row else None  # at the top, the cursor follows the newest run
         known = {(run, run.span): run for run in self.runs}  # a run that has not grown keeps its sums
-        self.runs = [known.get((run, run.span), run) for run in self._library.runs(Filters(words=words), self._limit)]
+        self.runs = [known.get((run, run.span), run) for run in self._sources.runs(Filters(words=words), self._limit)]
         scrolled = table.scroll_y
         table.clear(columns=True).add_columns(*columns)
         table.add_rows(_cells(run, wide=columns is WIDE)[: len(columns)] for run in self.runs)
@@ -124,7 +124,7 @@ class RunsScreen(Screen[None]):
             table.scroll_y = scrolled
             table.move_cursor(row=self.runs.index(staying))
         count = counted(len(self.runs), "run") + " so far" * (len(self.runs) == self._limit)
-        self.query_one(".title", Line).show("Runs  ", safe(f"{count} in {self._library.source.name}", "not bold"))
+        self.query_one(".title", Line).show("Runs  ", safe(f"{count} in {self._sources.source.name}", "not bold"))
         self._show_hint()
 
     def _show_hint(self) -> None:

@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from crmguard_server.audit.entry import Entry
-from crmguard_server.audit.run import fields_of
+from crmguard_server.evidence.run import fields_of
 from crmguard_tui.text import STYLES, lines, safe
 
 IDS_SHOWN = 30

@@ -9,7 +9,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from crmguard_server.audit.entry import Entry
-from crmguard_server.plain_text import plain
+from crmguard_server.masking.plain_text import plain
 from crmguard_tui.story import AGENT, APPROVER, CRM, SERVER, Story, tell
 from crmguard_tui.text import MARKS, STYLES, lines
 from crmguard_tui.timeline import Timeline

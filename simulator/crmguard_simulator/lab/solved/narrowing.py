@@ -26,7 +26,7 @@ async def limit_rows(call: Call) -> None:
         return  # one record, not a list
     cursor = getattr(call.arguments, "cursor", None)
     limit = call.settings.row_limit
-    if page.total > limit and cursor is None:
+    if (page.total or 0) > limit and cursor is None:
         first_page = cursors.make_cursor(call)
         message = f"{page.total} rows match. Narrow the question, or page with cursor={first_page}."
         raise Refusal("too_many_rows", message, total=page.total, limit=limit, cursor=first_page)

@@ -1,0 +1,33 @@
+"""Which run an entry belongs to. A client may name its run, but can never add to somebody else's."""
+
+import time
+import uuid
+
+from crmguard_server.store.queries import Identity
+from crmguard_server.store.transaction import Transaction
+
+RUN_ID_KEY = "dev.crmguard/run_id"
+IDLE_SECONDS = 120
+"""Calls that name no run form one until their caller has been silent for this long."""
+
+
+def named_run(meta: object) -> str | None:
+    if not (isinstance(meta, dict) and isinstance(meta.get(RUN_ID_KEY), str)):
+        return None
+    try:
+        return str(uuid.UUID(meta[RUN_ID_KEY]))
+    except ValueError:
+        return None
+
+
+def run_for(state: Transaction, identity: Identity, named: str | None) -> str:
+    if named and any(identity):
+        while not state.claim_run(named, identity):
+            named = str(uuid.uuid5(uuid.UUID(named), repr(identity)))
+        return named
+    now = time.time()
+    run_id = state.derived_run(identity, now - IDLE_SECONDS)
+    if run_id is None:
+        state.claim_run(run_id := str(uuid.uuid4()), identity)
+    state.keep_derived_run(identity, run_id, now)
+    return run_id

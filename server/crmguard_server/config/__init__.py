@@ -1,0 +1,1 @@
+"""What an operator sets up: the home, its settings and its keys."""

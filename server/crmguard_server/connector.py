@@ -1,0 +1,121 @@
+"""What the server needs from a CRM. An adopter subclasses `Connector`, and nothing else knows the vendor."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import aiohttp
+
+from crmguard_server.auth.credentials import Credentials
+from crmguard_server.config.settings import Settings
+from crmguard_server.operation import Operation
+from crmguard_server.records import Page, Record, Sight, Window
+from crmguard_server.refusal import Refusal, Unavailable
+from crmguard_server.tokens import Caller
+from crmguard_server.upstream import Answer, Unreachable, ask
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What the CRM can do. Whatever a connector does not declare, the server takes to be missing."""
+
+    visibility: bool = False
+    """It shows each person only the records that they may see."""
+    read_only_credential: bool = False
+    """It refuses a write that comes with the read server's credential."""
+    totals: bool = False
+    """It counts all the matches of every list."""
+    conditional_writes: bool = False
+    """It refuses a write to any other version of a record than the expected one."""
+    idempotency_keys: bool = False
+    """It stores a write's key in the transaction that makes the change, and can say whether a key was applied."""
+    approval_rule: bool = False
+    """It can say who may approve an operation."""
+    history: bool = False
+    """It keeps every version of a record."""
+
+
+class Written(NamedTuple):
+    record: Record
+    """The record that was changed or created, at its new version. Its fields are not needed."""
+    replayed: bool = False
+    """Whether the CRM had already applied this key."""
+
+
+class Question(NamedTuple):
+    operation_class: str
+    operation: Operation
+
+
+class Backend(NamedTuple):
+    """What all the connectors of one service share."""
+
+    settings: Settings
+    http: aiohttp.ClientSession
+    credentials: Credentials
+
+
+class Connector(ABC):
+    """The server makes one for each call, so keep what must last outside it."""
+
+    record_types: ClassVar[Sequence[str]] = ()
+    """With these, `audit who-read` can tell a type that nobody has read from a misspelt one."""
+    capabilities: ClassVar[Capabilities] = Capabilities()
+
+    def __init__(self, backend: Backend, caller: Caller, trace: dict[str, str]) -> None:
+        self.settings, self.http, self.credentials = backend
+        self.caller, self.trace = caller, trace
+
+    # These act for `self.caller`, and must reach no more than that person may.
+
+    @abstractmethod
+    async def get(self, record_type: str, record_id: int | str) -> Record:
+        """Raises `NotFound` for a record that is missing or hidden."""
+
+    async def page(self, record_type: str, window: Window, **filters: Any) -> Page:
+        """Raises `NotFound` if a filter names an owner who is unknown or hidden."""
+        raise NotImplementedError
+
+    async def write(self, operation: Operation, key: str) -> Written:
+        """Check the key first and the versions second. Raises `RecordChanged` if a version is not as expected."""
+        raise NotImplementedError
+
+    async def obstacle(self, operation: Operation) -> str | None:
+        """A sentence for the model, if the operation is impossible. It is asked again before an execution."""
+        return None
+
+    async def confirm_access(self) -> None:
+        """Raises `AccessRevoked` if the caller has been disabled."""
+        await self.sight(self.caller.person)
+
+    # The server asks these for itself, and the desk has no caller. No answer holds a record's content.
+
+    async def applied(self, key: str) -> Record | None:
+        """The record as the write with this key left it, or `None` if there was no such write."""
+        raise NotImplementedError
+
+    async def sight(self, person: str) -> Sight:
+        """Raises `AccessRevoked` for a person who is unknown or disabled."""
+        raise NotImplementedError
+
+    async def may_approve(self, person: str, questions: Sequence[Question]) -> list[bool]:
+        """One answer for each question. Say yes only to a person who may see the touched records."""
+        raise NotImplementedError
+
+    # These need no overriding.
+
+    async def find(self, record_type: str, record_id: int | str) -> Record | None:
+        try:
+            return await self.get(record_type, record_id)
+        except Refusal as refusal:
+            if refusal.code != "not_found":
+                raise
+            return None
+
+    async def ask(self, method: str, url: str, headers: dict[str, str], **request: Any) -> Answer:
+        """One HTTP request, within `crm_timeout` and with the call's trace context."""
+        try:
+            return await ask(self.http, method, url, headers=self.trace | headers, **request)
+        except Unreachable:
+            raise Unavailable from None

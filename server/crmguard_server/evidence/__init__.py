@@ -1,0 +1,1 @@
+"""Reading the audit log: questions, verification and bundles. No request's path leads here."""

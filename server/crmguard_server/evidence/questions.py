@@ -1,0 +1,98 @@
+"""Questions across runs: who read a record, and what has been written."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from crmguard_server.audit.entry import DECISIONS_A_DAY, ChangeFacts, Entry
+from crmguard_server.config.home import Home
+from crmguard_server.evidence.filters import Filters
+from crmguard_server.evidence.incident import final_changes
+from crmguard_server.evidence.log_sources import LogSources
+from crmguard_server.evidence.reader import Log, Reading
+from crmguard_server.evidence.replacements import replaced_at
+
+
+def who_read(
+    sources: LogSources, record_type: str, record_id: str, filters: Filters, limit: int
+) -> list[dict[str, Any]]:
+    """One row for each run, tool and data set in which a record with this id was received, the latest first."""
+    found = []
+    for log in sources.logs():
+        latest = "scenario" if log.path.parent.parent == Home(sources.source).runs else "current"
+        for row in _readers(log, log.readings(record_type, record_id, filters), limit):
+            found.append(row | {"data": "earlier" if row["replaced_at"] else latest})
+    return sorted(found, key=lambda row: str(row["last"]), reverse=True)[:limit]
+
+
+def _readers(log: Log, readings: Iterator[Reading], limit: int) -> list[dict[str, Any]]:
+    rows: dict[tuple[str, str, str | None], dict[str, Any]] = {}
+    earliest, replacements = log.last_seq(), log.replacements()
+    for seq, at, run_id, account, person, tool in readings:
+        replaced = replaced_at(replacements, seq) if replacements else None
+        key = run_id, tool, replaced
+        if key not in rows and len(rows) < limit:
+            entry, earliest = log.entry(seq), min(earliest, log.span(run_id)[0])
+            fields = entry.proposal["fields"] if entry.proposal else entry.fields
+            who = {"run_id": run_id, "account": account, "on_behalf_of": person, "tool": tool, "replaced_at": replaced}
+            rows[key] = who | {"fields": fields, "masked_fields": entry.masked_fields, "times": 0, "last": at}
+        if row := rows.get(key):
+            row["times"], row["first"] = row["times"] + 1, at
+        elif seq < earliest:
+            break  # every run that will be shown has been counted whole
+    return list(rows.values())
+
+
+def writes(sources: LogSources, filters: Filters) -> dict[str, Any]:
+    """How often each write tool really changed something, and who decides too much."""
+    decisions: Counter[tuple[str, str]] = Counter()
+    proposed: dict[str, set[str]] = {}
+    replaced: dict[str, str | None] = {}
+
+    def entries() -> Iterator[Entry]:
+        # An execution is logged under `proposal_execute`, but counts for the tool that proposed it.
+        for log in sources.logs():
+            replacements = log.replacements()
+            for entry in log.writes(replace(filters, tool=None)):
+                facts = entry.change or entry.proposal
+                if facts and filters.tool in (None, facts["tool"], entry.tool):
+                    if entry.kind == "decision" and entry.outcome == "ok":
+                        decisions[entry.on_behalf_of or "", entry.at[:10]] += 1
+                    if entry.proposal:
+                        proposed.setdefault(entry.proposal["tool"], set()).add(entry.proposal["proposal_id"])
+                    if entry.change:
+                        replaced.setdefault(entry.change["change_id"], replaced_at(replacements, entry.seq))
+                    yield entry
+
+    by_tool: dict[str, list[ChangeFacts]] = {}
+    for change in final_changes(entries()).values():
+        by_tool.setdefault(change["tool"], []).append(change)
+    tools = [
+        _summary(tool, by_tool.get(tool, []), len(proposed.get(tool, ())), replaced)
+        for tool in sorted({*by_tool, *proposed})
+    ]
+    tired = [
+        {"person": person, "day": day, "decisions": count}
+        for (person, day), count in sorted(decisions.items())
+        if count > DECISIONS_A_DAY
+    ]
+    return {"since": filters.since, "tools": tools, "approval_fatigue": tired}
+
+
+def _summary(tool: str, changes: list[ChangeFacts], proposals: int, replaced: dict[str, str | None]) -> dict[str, Any]:
+    made = [change for change in changes if change["result"]]
+    touched = Counter(
+        (record["type"], record["id"], replaced[change["change_id"]]) for change in made for record in change["records"]
+    )
+    records = [
+        {"type": kind, "id": record_id, "times": times} | ({"replaced_at": at} if at else {})
+        for (kind, record_id, at), times in touched.most_common()
+    ]
+    return {
+        "tool": tool,
+        "changes": len(made),
+        "in_doubt": len(changes) - len(made),
+        "proposals": proposals,
+        "records": records,
+    }

@@ -1,0 +1,103 @@
+"""One run, summed up from the log's indexes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from crmguard_server.audit.entry import CONTROLS, Entry
+from crmguard_server.evidence.reader import Log, Tally
+
+SENSITIVE = ("email", "phone", "tax_id", "birth", "address", "margin", "payment", "discount", "credit")
+"""The log holds no values, so a field counts as sensitive if its name has one of these and it was not masked."""
+
+
+class Exposure(NamedTuple):
+    records: int = 0
+    fields: int = 0
+    sensitive_fields: int = 0
+    bytes: int = 0
+
+
+def fields_of(entries: Iterable[Entry]) -> dict[tuple[str, str], bool]:
+    """Each type's fields that these replies showed, and whether each was sensitive.
+
+    Ids do not count, and a currency counts with its amount.
+    """
+    fields: dict[tuple[str, str], bool] = {}
+    for entry in entries:
+        for kind in {record["type"] for record in entry.records}:
+            for name in entry.fields:
+                if name not in ("id", "login", f"{kind}_id", "currency"):
+                    exposed = name not in entry.masked_fields and any(word in name for word in SENSITIVE)
+                    fields[kind, name] = fields.get((kind, name)) or exposed
+    return fields
+
+
+@dataclass(frozen=True)
+class Run:
+    log: Log
+    id: str
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        return self.log.span(self.id)
+
+    @cached_property
+    def first(self) -> Entry:
+        return self.log.entry(self.span[0])
+
+    @cached_property
+    def last(self) -> Entry:
+        return self.log.entry(self.span[1])
+
+    @cached_property
+    def tallies(self) -> list[Tally]:
+        return self.log.tallies(self.id)
+
+    @cached_property
+    def fields(self) -> dict[tuple[str, str], bool]:
+        return fields_of(self.log.entry(tally.sample) for tally in self.tallies if tally.sample)
+
+    @property
+    def exposure(self) -> Exposure:
+        rows, size = (int(sum(getattr(tally, name) for tally in self.tallies)) for name in ("rows", "bytes"))
+        return Exposure(rows, len(self.fields), sum(self.fields.values()), size)
+
+    def requests(self, outcome: str | None = None) -> int:
+        return int(sum(tally.requests for tally in self.tallies if outcome in (None, tally.outcome)))
+
+    @property
+    def outcome(self) -> str:
+        counts = [f"{count:,} {outcome}" for outcome in ("failed", "refused") if (count := self.requests(outcome))]
+        return ", ".join(counts) or "ok"
+
+    @property
+    def who(self) -> str:
+        account, person = self.first.identity
+        return f"{account} for {person}" if account and person else account or person or "unknown caller"
+
+    @property
+    def without(self) -> list[str]:
+        return [] if self.first.server == "desk" else [each for each in CONTROLS if each not in self.first.controls]
+
+    @property
+    def setup(self) -> str:
+        if self.first.server == "desk":
+            return "desk"
+        named = {0: "hardened", len(CONTROLS): "naive"}
+        return named.get(len(self.without), f"without {', '.join(self.without)}")
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "run_id": self.id,
+            "started": self.first.at,
+            "ended": self.last.at,
+            "account": self.first.account,
+            "on_behalf_of": self.first.on_behalf_of,
+            "without": self.without,
+            "requests": self.requests(),
+            "refused": self.requests("refused"),
+            "failed": self.requests("failed"),
+            "exposure": self.exposure._asdict(),
+        }

@@ -1,8 +1,0 @@
-"""The servers' state on PostgreSQL, which the setting `database_url` chooses."""
-
-from importlib.util import find_spec
-
-from crmguard_server.home import SetupError
-
-if find_spec("psycopg") is None:
-    raise SetupError("database_url needs the PostgreSQL driver. Install it with: pip install 'crmguard[postgres]'")

@@ -1,0 +1,1 @@
+"""What makes a running process: its services, sockets, workers, probes and metrics."""

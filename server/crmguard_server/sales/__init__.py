@@ -1,0 +1,1 @@
+"""The integration for the mock CRM. It uses only the public names, exactly as an adopter would."""

@@ -1,1 +1,0 @@
-"""The servers' own state: the audit log, and the budgets that commit together with it."""

@@ -1,0 +1,1 @@
+"""MCP, over HTTP and stdio. Nothing else imports the SDK."""
