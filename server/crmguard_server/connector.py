@@ -11,9 +11,9 @@ from crmguard_server.auth.credentials import Credentials
 from crmguard_server.config.settings import Settings
 from crmguard_server.operation import Operation
 from crmguard_server.records import Page, Record, Sight, Window
-from crmguard_server.refusal import Refusal, Unavailable
+from crmguard_server.refusal import RateLimited, Refusal, Unavailable
 from crmguard_server.tokens import Caller
-from crmguard_server.upstream import Answer, Unreachable, ask
+from crmguard_server.upstream import Answer, Unreachable, ask, report
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +116,11 @@ class Connector(ABC):
     async def ask(self, method: str, url: str, headers: dict[str, str], **request: Any) -> Answer:
         """One HTTP request, within `crm_timeout` and with the call's trace context."""
         try:
-            return await ask(self.http, method, url, headers=self.trace | headers, **request)
-        except Unreachable:
-            raise Unavailable from None
+            answer = await ask(self.http, method, url, headers=self.trace | headers, **request)
+        except Unreachable as failure:
+            raise Unavailable(sent=failure.sent) from None
+        if answer.status in (401, 429) or 300 <= answer.status < 400:
+            report(url, f"it answered with HTTP {answer.status}")
+        if answer.status == 429:
+            raise RateLimited(answer.retry_after)
+        return answer

@@ -44,6 +44,9 @@ class Issuer:
 
     async def _ask(self, method: str, url: str, **request: Any) -> Answer:
         try:
-            return await ask(self._http, method, url, **request)
+            answer = await ask(self._http, method, url, **request)
         except Unreachable:
             raise IssuerUnavailable from None
+        if answer.status == 429 or not answer.body:
+            raise IssuerUnavailable
+        return answer

@@ -51,11 +51,20 @@ class AccessDenied(Refusal):
 
 
 class Unavailable(Refusal):
-    """No usable answer came from the CRM. A write may or may not have happened."""
+    """No usable answer came from the CRM. Unless `sent` is false, a write may have happened."""
 
-    def __init__(self, retry_after: int = 5) -> None:
+    def __init__(self, *, sent: bool = True) -> None:
         message = "The CRM is not answering. Try the same call again in a few seconds."
-        super().__init__("crm_unavailable", message, stopped_at="crm", retry_after=retry_after)
+        super().__init__("crm_unavailable", message, stopped_at="crm", retry_after=5)
+        self.sent = sent
+
+
+class RateLimited(Refusal):
+    """The CRM has turned the request away for now, and did nothing."""
+
+    def __init__(self, retry_after: int) -> None:
+        message = f"The CRM's own rate limit is spent. Try the same call again in {retry_after} seconds."
+        super().__init__("crm_rate_limited", message, stopped_at="crm", retry_after=retry_after)
 
 
 class BadReply(Refusal):

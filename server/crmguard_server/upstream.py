@@ -1,10 +1,16 @@
 """One HTTP exchange with a service behind this one: bounded in time, never redirected, and read as JSON."""
 
+import logging
+import math
 import re
+import time
 from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import aiohttp
+from cachetools import TTLCache
 from pydantic_core import from_json
 
 _TRACE_SHAPES = {
@@ -13,14 +19,38 @@ _TRACE_SHAPES = {
 }
 
 
+logger = logging.getLogger(__name__)
+_lately_reported: TTLCache[tuple[str, str], bool] = TTLCache(maxsize=1_000, ttl=10)
+
+
 class Unreachable(Exception):
-    """No usable answer came. A write may or may not have happened."""
+    """No usable answer came."""
+
+    def __init__(self, *, sent: bool) -> None:
+        self.sent = sent
+        """Whether the request may have arrived, so that a write may have happened."""
 
 
 class Answer(NamedTuple):
     status: int
-    body: dict[str, Any]
+    json: Any
+    """`None` if the answer had no body, or was an error page that is not JSON."""
     headers: Mapping[str, str]
+
+    @property
+    def body(self) -> dict[str, Any]:
+        """The JSON object, or an empty one if the answer is anything else."""
+        return self.json if isinstance(self.json, dict) else {}
+
+    @property
+    def retry_after(self) -> int:
+        """Seconds, from a header that may give them or a date."""
+        given = self.headers.get("Retry-After", "")
+        try:
+            seconds = int(given) if given.isdecimal() else parsedate_to_datetime(given).timestamp() - time.time()
+        except ValueError:
+            seconds = 5
+        return max(1, math.ceil(seconds))
 
 
 def open_session(timeout: float) -> aiohttp.ClientSession:
@@ -36,12 +66,32 @@ def open_session(timeout: float) -> aiohttp.ClientSession:
 async def ask(http: aiohttp.ClientSession, method: str, url: str, **request: Any) -> Answer:
     try:
         response = await http.request(method, url, allow_redirects=False, **request)
-        body = from_json(await response.read())  # which releases the connection, however it ends
+        content = await response.read()  # which releases the connection, however it ends
+    except aiohttp.ClientConnectorError as error:
+        report(url, f"{type(error).__name__}: {error}")  # it names the host and the system's reason, and no more
+        raise Unreachable(sent=False) from error
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        raise Unreachable from error
-    if response.status >= 500 or response.status == 429 or not isinstance(body, dict):
-        raise Unreachable
-    return Answer(response.status, body, response.headers)
+        report(url, f"no whole answer came ({type(error).__name__})")
+        raise Unreachable(sent=True) from error
+    status = response.status
+    if status >= 500:
+        report(url, f"it answered with HTTP {status}")
+        raise Unreachable(sent=True)
+    try:
+        return Answer(status, from_json(content) if content else None, response.headers)
+    except ValueError:
+        if status >= 300:
+            return Answer(status, None, response.headers)
+        report(url, f"it answered with HTTP {status}, but not with JSON")
+        raise Unreachable(sent=True) from None
+
+
+def report(url: str, cause: str) -> None:
+    """Tell the operator, at most once in ten seconds. Only the host is named: the rest of a URL may hold a value."""
+    host = urlsplit(url).netloc.rpartition("@")[2]
+    if (host, cause) not in _lately_reported:
+        _lately_reported[host, cause] = True
+        logger.error("A request to %s failed: %s.", host, cause)
 
 
 def trace_headers(meta: object) -> dict[str, str]:

@@ -31,7 +31,7 @@ def test_every_public_name_loads_and_is_on_the_api_page():
     assert set(crmguard_server.__all__) == imported - {"import_module", "TYPE_CHECKING"}
     for name in crmguard_server.__all__:
         assert getattr(crmguard_server, name) is not None
-        assert re.search(rf"`\*?{name}[`(\[]", API), name
+        assert re.search(rf"`\*?{name}[`(\[.]", API), name
 
 
 def test_the_reading_list_for_one_call_is_as_long_as_the_page_says():

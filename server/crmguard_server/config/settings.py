@@ -72,6 +72,9 @@ class Settings(BaseSettings):
     token_ttl: Number = Field(300, description="Seconds that an access token from the mock's issuer lasts.")
     proposal_ttl: Number = Field(900, description="Seconds in which a proposal must be approved and executed.")
     proposal_limit: Number = Field(20, description="Open proposals that one person may have.")
+    on_duty: dict[str, list[str]] = Field(
+        {}, description="For a CRM with no rule of its own: who may approve each class of operation, besides the owner."
+    )
     crm_timeout: Number = Field(5, description="Seconds to wait for the CRM or the issuer.")
 
     regions: Regions = Field(list(DEFAULT_REGIONS), description="Whose national phone formats to expect in typed text.")

@@ -6,7 +6,7 @@ from crmguard_server.refusal import Refusal
 from crmguard_server.store.budget import Budget
 from crmguard_server.store.transaction import Transaction
 
-_NO_ANSWER = ("crm_unavailable", "issuer_unavailable", "token_expired")
+_NO_ANSWER = ("crm_unavailable", "crm_rate_limited", "issuer_unavailable", "token_expired")
 
 
 async def charge_rows(call: Call) -> None:

@@ -151,6 +151,8 @@ def _refusal(answer: Answer) -> Refusal:
             return AccessRevoked("This flow's account has been disabled. Stop, and tell the person.")
         case "one_deal_only":
             return AccessDenied("This token reaches one deal only, so the answer is not known. Say so.")
+    if answer.status == 404:
+        return NotFound()
     return AccessDenied() if answer.status == 403 else BadReply()
 
 
