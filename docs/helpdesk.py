@@ -54,6 +54,8 @@ class HelpDesk(guard.Connector):
     async def write(self, operation: Operation, key: str) -> Written:
         if key in APPLIED:
             return Written(APPLIED[key], replayed=True)
+        if operation.action != "update":
+            raise NotImplementedError(operation.action)
         [expected] = operation.touched
         if (await self.get("ticket", expected.id)).version != expected.version:
             raise guard.RecordChanged

@@ -43,11 +43,11 @@ class Site:
         return Mcp(self.url("write"), self.company.token(flow, person, "write", scope, **extra))
 
     @contextmanager
-    def write_process(self):
+    def write_process(self, integration="sales"):
         """The write server as a process of its own, which can be killed, and an agent that calls it."""
         names = ("crm_url", "crm_resource", "issuer_url", "write_url")
         urls = {f"CRMGUARD_{name.upper()}": getattr(self.settings, name) for name in names}
-        variables = environment(self.home.path, CRMGUARD_CRM_TIMEOUT="1", **urls)
+        variables = environment(self.home.path, CRMGUARD_CRM_TIMEOUT="1", CRMGUARD_INTEGRATION=integration, **urls)
         command = [*COMMAND, "serve", "write", "--port", "0"]
         with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True) as process:
             try:

@@ -32,7 +32,7 @@ class Kind:
 
 
 def money(cents: str) -> str:
-    return f"printf('%d.%02d', {cents} / 100, {cents} % 100)"
+    return f"iif({cents} IS NULL, NULL, printf('%d.%02d', {cents} / 100, {cents} % 100))"
 
 
 def timestamp(seconds: str) -> str:

@@ -20,6 +20,7 @@ from crmguard_server.connector import Backend, Connector
 from crmguard_server.integration import Integration
 from crmguard_server.issuer import Issuer
 from crmguard_server.masking.masker import Masker
+from crmguard_server.operation import Touched
 from crmguard_server.records import Page, Record, Window
 from crmguard_server.refusal import Refusal
 from crmguard_server.store.budget import Budget
@@ -58,6 +59,13 @@ class Blueprint:
     """Whose file in the home's `secrets` folder it loads."""
     controls: Sequence[str]
     """What the audit log says that this server has. It switches nothing."""
+    partial: Sequence[str]
+    lacks: Sequence[str]
+
+    def label(self, entry: Entry) -> Entry:
+        entry.server, entry.controls = self.name, list(self.controls)
+        entry.partial, entry.lacks = list(self.partial), list(self.lacks)
+        return entry
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,9 @@ class Foundation:
     backend: Backend
     checks: Connector
     """A connector with no caller, for the questions that the server asks for itself."""
+
+    def connector_for(self, caller: Caller, trace: dict[str, str]) -> Connector:
+        return type(self.checks)(self.backend, caller, trace)
 
 
 @dataclass(frozen=True)
@@ -94,6 +105,8 @@ class Reply(NamedTuple):
     records: list[Record]
     """Those that the items were made from."""
     masked_fields: set[str]
+    old_values_of: Sequence[Touched] = ()
+    """The records that a write's diff has told the agent something of."""
 
 
 @dataclass(slots=True)
@@ -117,9 +130,7 @@ class Request:
     """Its audit entry, once that has been handed to the log."""
 
     def describe(self, refusal: Refusal | None) -> Entry:
-        blueprint = self.services.blueprint
-        entry = describing.new_request(self.id, self.started, self.caller, refusal)
-        entry.server, entry.controls = blueprint.name, list(blueprint.controls)
+        entry = self.services.blueprint.label(describing.new_request(self.id, self.started, self.caller, refusal))
         entry.traceparent = trace_headers(self.meta).get("traceparent")
         entry.protocol_version = describing.version(self.protocol_version)
         entry.method = describing.name(self.method)
@@ -179,7 +190,8 @@ class Call(Generic[Crm]):
         if self.reply and not refusal:
             items, records, declared = self.reply.items, self.reply.records, self.tool.row_model.model_fields
             entry.row_count, entry.total = len(records), self.found.total if isinstance(self.found, Page) else None
-            entry.records = [{"type": each.type, "id": each.id, "version": each.version} for each in records]
+            read: Sequence[Record | Touched] = records or self.reply.old_values_of
+            entry.records = [{"type": each.type, "id": each.id, "version": each.version} for each in read]
             entry.fields = [describing.name(name, declared) or "" for name in (items[0] if items else ())]
             entry.masked_fields = sorted(self.reply.masked_fields)
             entry.bytes, entry.digest = len(self.reply.text.encode()), describing.digest_of(keys, items)

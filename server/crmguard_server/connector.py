@@ -35,6 +35,21 @@ class Capabilities:
     history: bool = False
     """It keeps every version of a record."""
 
+    def missing(self) -> dict[str, str]:
+        """What the server does about each capability that is missing."""
+        return {name: instead for name, instead in _INSTEAD.items() if not getattr(self, name)}
+
+
+_INSTEAD = {
+    "visibility": "the server checks each record's owner against the connector's `sight`",
+    "read_only_credential": "the control `split` is logged as partial",
+    "totals": "a list may have no total, and the row limit says how many rows match at least",
+    "conditional_writes": "the server reads again just before it writes, which leaves a short race",
+    "idempotency_keys": "a write is sent at most once, and after a lost reply its outcome is unknown",
+    "approval_rule": "the owner approves, or a person from the setting `on_duty`",
+    "history": "`audit reconstruct` cannot rebuild a reply",
+}
+
 
 class Written(NamedTuple):
     record: Record
@@ -78,12 +93,23 @@ class Connector(ABC):
         raise NotImplementedError
 
     async def write(self, operation: Operation, key: str) -> Written:
-        """Check the key first and the versions second. Raises `RecordChanged` if a version is not as expected."""
+        """Check the key first and the versions second. Raises `RecordChanged` if a version is not as expected.
+
+        `Unavailable` and `BadReply` leave it open whether the write happened. Any other refusal says that it did not.
+        """
         raise NotImplementedError
 
     async def obstacle(self, operation: Operation) -> str | None:
         """A sentence for the model, if the operation is impossible. It is asked again before an execution."""
         return None
+
+    async def find_out(self, operation: Operation, key: str) -> Record | None:
+        """Without idempotency keys: the written record, if the CRM shows that this very write landed."""
+        return None
+
+    async def as_it_was(self, record_type: str, record_id: int | str, version: int | str) -> Record:
+        """Raises `NotFound` if the CRM has no such version."""
+        raise NotImplementedError
 
     async def confirm_access(self) -> None:
         """Raises `AccessRevoked` if the caller has been disabled."""

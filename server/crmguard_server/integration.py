@@ -43,20 +43,18 @@ class Integration:
                 raise SetupError(f"The output of the prompt {tool.name} must be one field, named text.")
 
     def _check_connector(self) -> None:
-        """A guarantee that the CRM cannot keep stops the server from starting."""
+        """The connector must define what it declares, and what these tools need."""
         if not (isinstance(self.connector, type) and issubclass(self.connector, Connector)):
             raise SetupError("An integration's connector is a subclass of Connector: the class, and not an instance.")
-        capabilities, methods = ["visibility"], ["get"]
-        if any(tool.writes for tool in self.tools):
-            capabilities += ["conditional_writes", "idempotency_keys"]
-            methods += ["write", "applied", "sight"]
-        if any(tool.gated for tool in self.tools):
-            capabilities += ["approval_rule"]
-            methods += ["may_approve"]
-        name = self.connector.__name__
-        for capability in capabilities:
-            if not getattr(self.connector.capabilities, capability):
-                raise SetupError(f"These tools are safe only with the capability {capability}, which {name} lacks.")
-        for method in methods:
-            if getattr(self.connector, method) is getattr(Connector, method):
-                raise SetupError(f"These tools need the method {method}, which {name} does not define.")
+        can, writes = self.connector.capabilities, any(tool.writes for tool in self.tools)
+        needs = [
+            (not can.visibility, "sight", "it does not declare the capability visibility"),
+            (writes, "write", "a tool writes"),
+            (writes, "sight", "a tool writes"),
+            (can.idempotency_keys, "applied", "it declares idempotency_keys"),
+            (can.approval_rule, "may_approve", "it declares approval_rule"),
+            (can.history, "as_it_was", "it declares history"),
+        ]
+        for needed, method, reason in needs:
+            if needed and getattr(self.connector, method) is getattr(Connector, method):
+                raise SetupError(f"{self.connector.__name__} must define the method {method}, because {reason}.")

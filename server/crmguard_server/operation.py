@@ -67,7 +67,7 @@ class Operation(_Model):
         cls, record: Record, title: str, action: str, values: dict[str, str], about: dict[str, str] | None = None
     ) -> Self:
         """Set some text fields of one record. The diff and the inverse follow from its present values."""
-        before = {name: str(record.fields[name] or "") for name in values}
+        before = {name: "" if record.fields[name] is None else record.fields[name] for name in values}
         return cls(
             title=title,
             action=action,
@@ -81,6 +81,15 @@ class Operation(_Model):
     @property
     def owners(self) -> set[str]:
         return {record.owner for record in self.touched if record.owner}
+
+    @property
+    def values_outside_the_diff(self) -> dict[str, str]:
+        shown = [line.after for line in self.diff]
+        return {name: value for name, value in self.values.items() if value not in shown}
+
+    def mentions(self, text: str) -> bool:
+        written = [self.title, *self.values.values(), *self.about.values(), *(line.after or "" for line in self.diff)]
+        return any(text.strip() in each for each in written)
 
     def as_approved(self) -> str:
         """The text whose digest an approval covers. A record's version stands for its owner too."""

@@ -46,6 +46,8 @@ class Report(NamedTuple):
 
     fields: dict[str, Any]
     owners: Collection[str]
+    only_sums: bool = False
+    """Says that its lists hold no record, so that it costs one row however long they are."""
 
 
 class Sight(NamedTuple):

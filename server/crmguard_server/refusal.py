@@ -4,7 +4,8 @@ The subclasses are the errors that a connector raises. None quotes the CRM, whos
 """
 
 FAILURES = frozenset(
-    {"crm_unavailable", "crm_bad_reply", "issuer_unavailable", "audit_unavailable", "internal_error", "overloaded"}
+    {"crm_unavailable", "crm_bad_reply", "outcome_unknown", "issuer_unavailable"}
+    | {"audit_unavailable", "internal_error", "overloaded"}
 )
 """Codes that mean something broke. Every other code is a rule doing its job."""
 
@@ -20,6 +21,11 @@ class Refusal(Exception):
     @property
     def outcome(self) -> str:
         return "failed" if self.code in FAILURES else "refused"
+
+    @property
+    def proves_nothing_written(self) -> bool:
+        """For a refusal that a connector's `write` has raised. When something broke, the write may have landed."""
+        return self.outcome == "refused" or self.code == "issuer_unavailable"
 
 
 class NotFound(Refusal):
@@ -56,7 +62,11 @@ class Unavailable(Refusal):
     def __init__(self, *, sent: bool = True) -> None:
         message = "The CRM is not answering. Try the same call again in a few seconds."
         super().__init__("crm_unavailable", message, stopped_at="crm", retry_after=5)
-        self.sent = sent
+        self._sent = sent
+
+    @property
+    def proves_nothing_written(self) -> bool:
+        return not self._sent
 
 
 class RateLimited(Refusal):
@@ -73,6 +83,16 @@ class BadReply(Refusal):
             "The CRM answered in a form that this server does not know, so nothing was passed on. Tell the person."
         )
         super().__init__("crm_bad_reply", message)
+
+
+class OutcomeUnknown(Refusal):
+    def __init__(self, change_id: str) -> None:
+        message = (
+            "This write was sent, and it is not known whether it happened. It will not be sent again, so do not try "
+            "it in other words. Tell the person to look in the CRM and settle it at the approval desk. "
+            "Repeating this same call later is safe, and says what became of it."
+        )
+        super().__init__("outcome_unknown", message, stopped_at="crm", change_id=change_id)
 
 
 class InternalError(Refusal):

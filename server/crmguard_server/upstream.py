@@ -53,14 +53,27 @@ class Answer(NamedTuple):
         return max(1, math.ceil(seconds))
 
 
-def open_session(timeout: float) -> aiohttp.ClientSession:
+def open_session(timeout: float, *more: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         # The limit is for each host, so that a CRM that hangs leaves connections for the issuer.
         # The keep-alive is shorter than any common server's, so that a write never lands on a closing connection.
         connector=aiohttp.TCPConnector(limit=0, limit_per_host=64, keepalive_timeout=4),
         timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=timeout + 1),
         cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=(_never_resend_a_write, *more),
     )
+
+
+async def _never_resend_a_write(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """After these two errors aiohttp sends a PUT or a DELETE again by itself, though the first may have arrived."""
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        if request.method == "GET" or isinstance(error, aiohttp.ClientConnectorError):
+            raise
+        raise aiohttp.ClientConnectionError from error
 
 
 async def ask(http: aiohttp.ClientSession, method: str, url: str, **request: Any) -> Answer:

@@ -43,6 +43,14 @@ def test_kills_and_faults_leave_writes_in_doubt_and_no_discrepancy(short_run, st
     assert Path(report["accounts"]).with_name("audit.db").exists() == (store == "sqlite")
 
 
+@pytest.mark.system
+def test_without_idempotency_keys_the_accounts_agree_to_the_same_standard(tmp_path):
+    finished = crmguard("chaos", "--kills", len(KILLS), "--users", 12, "--no-keys", "--json", home=tmp_path)
+    report = json.loads(finished.stdout)
+    assert [check for check in report["checks"] if check["discrepancies"]] == []
+    assert min(report["refusals"]["outcome_unknown"], report["in_doubt"]["through_a_kill"]) > 0
+
+
 def answered(accounts, tool="deal_get"):
     return next(call for call in accounts.attempts if call.tool == tool and not call.code)
 
@@ -150,7 +158,13 @@ def break_the_chain(accounts):
     accounts.chain = replace(accounts.chain, problem="Entry 7 was deleted.")
 
 
+def deny_a_write_without_a_key(accounts):
+    last = about(accounts, gated(accounts))[-1]
+    last.change["state"], last.lacks = "abandoned", ["idempotency_keys"]
+
+
 DOCTORINGS = [
+    (deny_a_write_without_a_key, checks.none_is_denied_without_keys, "abandoned, and it is in the CRM"),
     (log_another_call_in_its_place, checks.answered_calls_are_logged, "has 0 entries"),
     (log_a_call_twice, checks.answered_calls_are_logged, "has 2 entries"),
     (log_a_reply_as_a_refusal, checks.answered_calls_are_logged, "was not answered as"),

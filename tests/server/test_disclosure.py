@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import json
 import time
 
 import jsonschema
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tests.support import DEAL, NO_LIMITS
+from tests.support import DEAL, NO_LIMITS, crmguard
 
 pytestmark = pytest.mark.both_stores
 
@@ -126,6 +127,30 @@ def test_a_release_lapses_when_its_giver_may_no_longer_see(company, site):
     company.edit("PATCH", "/admin/users/director", visibility="own")
     assert site.desk("director", path=f"/{held['proposal_id']}").status_code == 404
     assert agent.call("proposal_execute", **ticket).code == "not_approved"
+
+
+def test_a_repeat_of_held_text_is_the_same_proposal_though_the_agent_has_edited_the_deal(company, site):
+    agent = after_reading_teammate(company, site)
+    first = agent.call("deal_add_note", deal_id=DEAL, body="Once").data
+    agent.call("deal_set_stage", deal_id=DEAL, stage="lead")
+    assert agent.call("deal_add_note", deal_id=DEAL, body="Once").data["proposal_id"] == first["proposal_id"]
+
+
+def test_whoever_approves_a_handover_sees_all_the_text_that_goes_with_it(company, site):
+    agent, theirs = after_reading_teammate(company, site), deal_of(company, "teammate")
+    assert "change_id" in agent.call("deal_add_note", deal_id=theirs, body="All of teammate's deals").data
+    proposal = agent.call("deal_reassign", deal_id=theirs, owner_id="rep", reason="Holiday.").data
+    assert "All of teammate's deals" in site.desk("teammate").text
+    ticket = site.approved(agent, proposal, "teammate")
+    agent.call("deal_add_note", deal_id=theirs, body="And more, after the approval")
+    assert agent.call("proposal_execute", **ticket).code == "record_changed"
+
+
+def test_who_read_names_a_write_that_gave_an_old_value(site):
+    site.write().call("deal_add_note", deal_id=DEAL, body="Tells nothing")
+    site.write().call("deal_set_next_step", deal_id=DEAL, next_step="Tells the old one")
+    found = json.loads(crmguard("audit", "who-read", "deal", DEAL, "--json", home=site.home.path).stdout)
+    assert [(each["tool"], each["fields"]) for each in found] == [("deal_set_next_step", ["next_step"])]
 
 
 OWNERS = ("rep", "teammate", "manager")

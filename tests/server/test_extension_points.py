@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import Field
+from pydantic import Field, field_validator
 
 import crmguard_server as guard
 from crmguard_server import NOTHING_TO_UNDO, REVERSIBLE, Call, Line, Operation, Page, Record, Touched, Typed
@@ -83,7 +83,22 @@ async def inside_a_record(call: Call, arguments: guard.Arguments) -> Record:
     return Record("bag", 1, 1, {"rows": [each.fields for each in HUNDRED]})
 
 
-@pytest.mark.parametrize(("run", "output"), [(as_a_page, Row), (as_a_dict, Rows), (inside_a_record, Rows)])
+async def as_a_report(call: Call, arguments: guard.Arguments) -> guard.Report:
+    return guard.Report({"rows": [each.fields for each in HUNDRED]}, owners=[])
+
+
+async def as_texts(call: Call, arguments: guard.Arguments) -> Record:
+    return Record("bag", 1, 1, {"names": [each.fields["name"] for each in HUNDRED]})
+
+
+class Names(guard.Output):
+    names: list[Typed]
+
+
+@pytest.mark.parametrize(
+    ("run", "output"),
+    [(as_a_page, Row), (as_a_report, Rows), (as_texts, Names), (as_a_dict, Rows), (inside_a_record, Rows)],
+)
 def test_rows_are_charged_whatever_their_source(serve, run, output):
     _, agent = serve(declared(run, output), row_budget=5)
     refused = agent.call(run.__name__)
@@ -173,18 +188,15 @@ def test_a_diff_shows_only_the_fields_of_the_tools_output(serve):
     }
 
 
-@pytest.mark.parametrize("lacking", ["visibility", "conditional_writes", "idempotency_keys", "approval_rule"])
-def test_a_connector_that_lacks_what_its_tools_need_does_not_start(lacking):
-    class Weak(MockCrm):
-        capabilities = replace(MockCrm.capabilities, **{lacking: False})
-
-    with pytest.raises(SetupError, match=lacking):
-        replace(SALES, connector=Weak)
+@pytest.mark.parametrize("method", ["write", "sight", "applied", "may_approve", "as_it_was"])
+def test_a_connector_that_does_not_define_what_it_declares_or_its_tools_need_does_not_start(method):
+    with pytest.raises(SetupError, match=method):
+        replace(SALES, connector=type("Boastful", (MockCrm,), {method: getattr(guard.Connector, method)}))
 
 
-def test_a_connector_that_declares_what_it_does_not_define_does_not_start():
-    with pytest.raises(SetupError, match="applied"):
-        replace(SALES, connector=type("Boastful", (MockCrm,), {"applied": guard.Connector.applied}))
+def test_with_neither_visibility_nor_a_rule_the_server_does_not_start():
+    with pytest.raises(SetupError, match="visibility"):
+        guard.Integration(type("Open", (guard.Connector,), {"get": MockCrm.get}), tools=[])
 
 
 @pytest.mark.parametrize(
@@ -220,3 +232,57 @@ async def test_one_calls_error_fails_no_other_in_its_commit_and_leaves_nothing_b
         results = await asyncio.gather(*(store.write(work(each)) for each in people), return_exceptions=True)
         assert [getattr(each, "code", each) for each in results] == [1, "internal_error", 1]
         assert await store.read(lambda state: [state.has_ended(each, 0) for each in people]) == [True, False, True]
+
+
+def test_a_tool_cannot_write_behind_the_gates_back(company, serve):
+    async def eager(call: Call, arguments: guard.Arguments) -> Operation:
+        operation = Operation.edit(await call.crm.get("deal", DEAL), "Close", "update_deal", {"stage": "won"})
+        await call.crm.write(operation, "key")
+        return operation
+
+    assert serve(declared(eager, undo=guard.Undo("Final.", "close")))[1].call("eager").code == "internal_error"
+    assert company.deal()["stage"] == "negotiation"
+
+
+@pytest.mark.parametrize("undo", [REVERSIBLE, guard.Undo("Final.", "close")], ids=["reversible", "gated"])
+def test_a_reason_that_goes_into_the_record_is_text_like_any_other(company, serve, undo):
+    async def explain(call: Call, arguments: guard.Reasoned) -> Operation:
+        values = {"next_step": f"Because {arguments.reason}"}
+        return Operation.edit(await call.crm.get("deal", DEAL), "Explain", "update_deal", values)
+
+    site, agent = serve(declared(explain, undo=undo))
+    site.read(person="manager").call("pipeline_summary", owner_id="teammate")
+    assert "proposal_id" in agent.call("explain", reason="of teammate's deals").data
+    assert site.desk("rep").json()["items"] == []
+
+
+def test_the_approver_sees_a_value_that_the_diff_leaves_out(serve):
+    async def close(call: Call, arguments: guard.Arguments) -> Operation:
+        operation = Operation.edit(await call.crm.get("deal", DEAL), "Close", "update_deal", {"stage": "won"})
+        operation.values["name"] = "Unseen"
+        return operation
+
+    site, agent = serve(declared(close, undo=guard.Undo("Final.", "close")))
+    agent.call("close")
+    assert site.desk("rep").json()["items"][0]["also_sent"] == {"name": "Unseen"}
+
+
+class Plain(guard.Output):
+    next_step: str
+
+
+class MaskedByAMethod(Plain):
+    @field_validator("next_step")
+    @classmethod
+    def hide(cls, value):
+        return "hidden"
+
+
+@pytest.mark.parametrize("output", [Plain, MaskedByAMethod])
+def test_a_diff_that_is_too_long_or_cannot_be_masked_is_hidden_and_the_write_is_reported(serve, output):
+    async def set_step(call: Call, arguments: guard.Arguments) -> Operation:
+        step = "x" * (1_900 if output is Plain else 5)
+        return Operation.edit(await call.crm.get("deal", DEAL), "Set", "update_deal", {"next_step": step})
+
+    changed = serve(declared(set_step, output, REVERSIBLE), max_result_bytes=2_048)[1].call("set_step").data
+    assert (changed["undoable"], changed["diff"]) == (True, [{"field": "next_step", "before": "***", "after": "***"}])

@@ -1,5 +1,6 @@
 """The integration that `docs/tutorial.md` builds, served as the page says, and the example of a plain server."""
 
+import ast
 import json
 import re
 import subprocess
@@ -51,7 +52,7 @@ def test_it_is_short_uses_only_public_names_and_is_what_the_page_shows():
     assert len(SOURCE.splitlines()) <= 150
     assert not re.search(r"crmguard_server\.|deal", SOURCE)
     shown = re.findall(r"```python\n(.*?)```", (DOCS / "tutorial.md").read_text(encoding="utf-8"), re.DOTALL)
-    assert "".join(shown).split() == SOURCE.partition("\n")[2].split()
+    assert ast.dump(ast.parse("\n".join(shown))) == ast.dump(ast.parse(SOURCE.partition("\n")[2]))
 
 
 def test_reads_get_every_guard(tutorial):
@@ -108,7 +109,9 @@ async def test_a_gated_write_goes_through_the_desk_into_the_log_and_replay(tutor
 
     [intent] = entries_of(Home(tutorial.home), {"kind": "intent", "tool": "proposal_execute"})
     assert intent["change"]["records"] == [{"type": "ticket", "id": "T-002", "version": "v0"}]
-    assert "split" not in intent["controls"], "it has no credential that cannot write"
+    assert ("split" in intent["controls"], intent["partial"]) == (False, ["split"]), (
+        "it has no credential that cannot write"
+    )
     readers = json.loads(tutorial.run("audit", "who-read", "ticket", "T-002", "--user", "rep", "--json").stdout)
     assert "ticket_get" in {each["tool"] for each in readers}
     assert_one_line(tutorial.run("audit", "who-read", "tickets", "T-002"), "ticket")

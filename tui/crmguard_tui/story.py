@@ -35,6 +35,7 @@ REFUSALS = {
     "self_approval": ("SELF-APPROVAL", "The person who asked tried to approve. The desk wants a second person."),
     "crm_unavailable": ("CRM DOWN", "The CRM did not answer."),
     "not_applied": ("NOT WRITTEN", "A write was in doubt after a fault. The CRM says that it never happened."),
+    "outcome_unknown": ("UNKNOWN", "A write was sent and no answer came. This CRM cannot say whether it happened."),
     "unreadable_entry": ("DAMAGED ENTRY", "This entry cannot be read. Open the incident screen to check the chain."),
 }
 AFTER = {
@@ -56,9 +57,15 @@ class Story(NamedTuple):
 
 def tell(entry: Entry, previous: Entry | None) -> Story:
     label = entry.tool or entry.method or "request"
+    if entry.kind == "settlement" and entry.change and (person := entry.change.get("settled_by")):
+        ending = "happened" if entry.change["result"] else "did not happen"
+        sentence = f"{person} said at the desk that the write in doubt {ending}."
+        return Story(person, "SETTLED", sentence, APPROVER)
     if entry.kind == "decision" and entry.outcome == "ok":
         verb = "approved" if entry.method == "approve" else "rejected"
-        sentence = f"{entry.on_behalf_of}, a second person, {verb} the proposal at the desk."
+        own = entry.proposal and entry.proposal["requested_by"] == entry.on_behalf_of
+        who = "who had asked" if own else "a second person"
+        sentence = f"{entry.on_behalf_of}, {who}, {verb} the proposal at the desk."
         return Story(entry.on_behalf_of or "", verb.upper(), sentence, APPROVER)
     if entry.outcome != "ok":
         return _stopped(entry, label)
@@ -106,6 +113,8 @@ def _write(entry: Entry, label: str) -> Story | None:
         return Story(label, "UNDONE" if change["undoes"] else "WRITTEN", sentence, reaches=CRM, answer="")
     if (proposal := entry.proposal) and entry.tool == proposal["tool"]:
         sentence = "This cannot be undone, so nothing was written: it waits for a second person."
+        if proposal["operation_class"] == "share":
+            sentence = "The agent had read other owners' records, so its text waits for somebody who may see them."
         return Story(label, "HELD", sentence, reaches=APPROVER, answer="for approval")
     if proposal:
         return Story(

@@ -64,4 +64,5 @@ def _write(db: sqlite3.Connection, row: sqlite3.Row) -> Write:
     values = [after["body"]] if row["action"] == "create" else [after.get(name) for name in changed]
     value = values[0] if row["action"] != "delete" else None
     gated = record["type"] == "email" or value in ("won", "lost")
-    return Write(row["idempotency_key"], row["on_behalf_of"], row["action"], record, value, gated)
+    key = row["idempotency_key"] and row["idempotency_key"].partition(".")[0]  # see `weakened/keyless.py`
+    return Write(key, row["on_behalf_of"], row["action"], record, value, gated)

@@ -9,9 +9,10 @@ from crmguard_server.audit.entry import ChangeFacts, Entry
 
 UNLOGGED = ("no_answer", "audit_unavailable")
 """The second is the refusal that says that the log cannot be written. It carries no data."""
+IN_DOUBT = ("started", "unknown")
 EXPECTED = {
     *(None, *UNLOGGED, "token_expired", "turned_away"),
-    *("crm_unavailable", "crm_bad_reply", "issuer_unavailable", "access_denied"),  # the faults
+    *("crm_unavailable", "crm_bad_reply", "issuer_unavailable", "access_denied", "outcome_unknown"),  # the faults
     *("too_many_rows", "not_found", "deal_closed", "record_changed"),  # the rules
 }
 
@@ -39,8 +40,21 @@ def writes_are_logged(accounts: Accounts) -> Iterator[str]:
     for write in accounts.writes:
         if write.key not in intents or intents[write.key].on_behalf_of != write.person:
             yield f"{_name(write)} has no intent entry"
-        elif last[write.key]["result"] != write.record:
+        elif not _is_logged_as_made(last[write.key], write):
             yield f"{_name(write)} is in the CRM, but the log leaves it {last[write.key]['state']}"
+
+
+def none_is_denied_without_keys(accounts: Accounts) -> Iterator[str]:
+    """With keys, a late write corrects the entry that gave it up. Without them nothing could, so none may be wrong."""
+    made = {write.key for write in accounts.writes}
+    given_up: dict[str, Entry] = {}
+    for entry in accounts.entries:
+        if entry.change and entry.kind == "intent":
+            given_up.pop(entry.change["change_id"], None)  # it is sent anew
+        elif entry.change and entry.change["state"] == "abandoned" and "idempotency_keys" in entry.lacks:
+            given_up[entry.change["change_id"]] = entry
+    for change_id in given_up.keys() & made:
+        yield f"entry {given_up[change_id].seq} calls {change_id} abandoned, and it is in the CRM"
 
 
 def gated_writes_are_approved(accounts: Accounts) -> Iterator[str]:
@@ -78,7 +92,7 @@ def done_writes_are_in_the_crm(accounts: Accounts) -> Iterator[str]:
 def doubts_are_settled(accounts: Accounts) -> Iterator[str]:
     keys = {write.key for write in accounts.writes}
     for change_id, change in last_word(accounts.entries).items():
-        if change["state"] == "started":
+        if change["state"] in IN_DOUBT:
             yield f"{change_id} is still in doubt"
         elif change["result"] and change_id not in keys:
             yield f"{change_id} is logged as applied, and is not in the CRM"
@@ -103,6 +117,7 @@ def chain_verifies(accounts: Accounts) -> Iterator[str]:
 CHECKS: dict[str, Callable[[Accounts], Iterator[str]]] = {
     "Every answered call has its one entry in the log": answered_calls_are_logged,
     "Every write in the CRM has its intent and its result in the log": writes_are_logged,
+    "No write without a key was called abandoned and made": none_is_denied_without_keys,
     "Every gated write was approved by a second person": gated_writes_are_approved,
     "No write happened twice": nothing_is_written_twice,
     "Every write that a client was told is done is in the CRM": done_writes_are_in_the_crm,
@@ -124,6 +139,11 @@ def not_served_since(attempts: Sequence[Attempt], since: float) -> Iterator[str]
     yield from (f"{person} was not served by the {service} service" for person, service in sorted(waiting))
     if not any(call.tool == "proposal_execute" for call in served):
         yield "no proposal was executed"
+
+
+def _is_logged_as_made(change: ChangeFacts, write: Write) -> bool:
+    """A person can say that a write happened, but not which version it made."""
+    return change["state"] == "applied" if "settled_by" in change else change["result"] == write.record
 
 
 def _tell_the_same(call: Attempt, entry: Entry) -> bool:

@@ -17,9 +17,10 @@ from crmguard_server.config.home import Home
     default="sqlite",
     help="For the servers' state. It starts a PostgreSQL cluster of its own.",
 )
+@click.option("--no-keys", is_flag=True, help="Hide the CRM's idempotency keys, which most real CRMs lack.")
 @json_option
 @home_option
-def chaos(kills: int, seed: int, users: int, store: str, as_json: bool, home: Home) -> None:
+def chaos(kills: int, seed: int, users: int, store: str, no_keys: bool, as_json: bool, home: Home) -> None:
     """Kill servers and spoil the CRM and the issuer under load, then reconcile clients, CRM and audit log.
 
     It runs on a stack of its own, and exits with 1 on any discrepancy.
@@ -30,7 +31,7 @@ def chaos(kills: int, seed: int, users: int, store: str, as_json: bool, home: Ho
     from crmguard_server.commands.terminal import err, out, print_json
 
     started = time.monotonic()
-    scratch, accounts = play(home, seed, kills, users, store)
+    scratch, accounts = play(home, seed, kills, users, store, no_keys=no_keys)
     (kept := scratch.path / "accounts.json").write_bytes(ACCOUNTS.dump_json(accounts, exclude_defaults=True))
     run = {"seed": seed, "store": store, "users": users, "seconds": round(time.monotonic() - started)}
     report = run | report_on(accounts) | {"accounts": str(kept)}

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, closing, contextmanager, suppress
 
 from crmguard_benchmarks.chaos.accounts import Accounts, Kill, writes_in
-from crmguard_benchmarks.chaos.checks import last_word, not_served_since
+from crmguard_benchmarks.chaos.checks import IN_DOUBT, last_word, not_served_since
 from crmguard_benchmarks.chaos.clients import Clients
 from crmguard_benchmarks.chaos.meddling import CRM_TIMEOUT, Meddler, Trap
 from crmguard_benchmarks.chaos.schedule import Round, draw
-from crmguard_benchmarks.load.preparing import enrol, sellers
+from crmguard_benchmarks.load.preparing import APPROVER, enrol, sellers
 from crmguard_benchmarks.load.profiles import LIFTED
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_server.audit.entry import Entry
@@ -21,21 +21,25 @@ from crmguard_server.evidence.verify import Verification, verify
 from crmguard_simulator import faults
 from crmguard_simulator.commands.options import finish
 from crmguard_simulator.controls import HARDENED
+from crmguard_simulator.people import Person
 from crmguard_simulator.scratch import scratch_stack
 from crmguard_simulator.stack import Stack
 
 SETTINGS = LIFTED | {"proposal_limit": 10**6, "proposal_ttl": 10**6, "crm_timeout": CRM_TIMEOUT, "token_ttl": 20}
+KEYLESS = "crmguard_simulator.weakened.keyless:KEYLESS"
 TASKS_A_SECOND = 4
 TRAP_SECONDS = 15
 """If the victim has not come by then, it is killed wherever it is."""
 RECOVERY_SECONDS = 45
 
 
-def play(home: Home, seed: int, kills: int, users: int, store: str) -> tuple[Home, Accounts]:
+def play(home: Home, seed: int, kills: int, users: int, store: str, *, no_keys: bool = False) -> tuple[Home, Accounts]:
     stack = scratch_stack(home, HARDENED, proxied=("crm", "issuer"))
     run = Run(stack, seed)
     with _database(store) as database_url:
-        stack.settings = stack.settings.model_copy(update=SETTINGS | {"database_url": database_url})
+        integration = KEYLESS if no_keys else "sales"
+        chosen = {"database_url": database_url, "integration": integration}
+        stack.settings = stack.settings.model_copy(update=SETTINGS | chosen)
         with stack:
             stack.ready()
             finish(run.play(draw(seed, kills), users))
@@ -80,7 +84,20 @@ class Run:
                 err.print("Healing, and waiting for recovery")
                 await self._heal()
             await _until(lambda: not any(meddler.held for meddler in self.meddlers.values()))
+            if stack.settings.integration == KEYLESS:
+                await self._settle_by_hand()
             await _until(self._settled)
+
+    async def _settle_by_hand(self) -> None:
+        """The person on duty looks in the CRM for each write whose outcome is unknown, once no copy is on its way."""
+        desk = await Person.sign_in(self.stack.home, self.stack.urls, "desk", APPROVER)
+        made = {write.key for write in writes_in(self.stack.company.crm_database)}
+        deadline = time.monotonic() + RECOVERY_SECONDS / 3  # within the life of the approver's token
+        while time.monotonic() < deadline and not await asyncio.to_thread(self._settled):
+            for change in (await desk.ask("GET", "/api/doubts"))["items"]:
+                outcome = "applied" if change["change_id"] in made else "not_applied"
+                await desk.ask("POST", f"/api/doubts/{change['change_id']}/settlement", {"outcome": outcome})
+            await asyncio.sleep(0.3)
 
     async def _roster(self, users: int) -> Roster:
         stack = self.stack
@@ -113,7 +130,7 @@ class Run:
 
     def _settled(self) -> bool:
         last = last_word(_read_log(self.stack)[0])
-        concluded = all(change["state"] != "started" for change in last.values())
+        concluded = all(change["state"] not in IN_DOUBT for change in last.values())
         landed = (last.get(write.key) for write in writes_in(self.stack.company.crm_database))
         return concluded and all(change and change["result"] for change in landed)
 

@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from crmguard_benchmarks.chaos.accounts import Accounts
-from crmguard_benchmarks.chaos.checks import CHECKS, last_word
+from crmguard_benchmarks.chaos.checks import CHECKS, IN_DOUBT, last_word
 from crmguard_server.commands.terminal import facts
 from crmguard_server.masking.plain_text import plain
 
@@ -55,7 +55,7 @@ def _doubts(accounts: Accounts) -> dict[str, int]:
         for entry in accounts.entries
         if entry.kind == "intent"
         and entry.change
-        and (calls.get(entry.tool_call_id) or entry.change)["state"] == "started"
+        and (calls.get(entry.tool_call_id) or entry.change)["state"] in IN_DOUBT
     }
     last = last_word(accounts.entries)
     recovered = last_word([entry for entry in accounts.entries if entry.kind == "settlement"])

@@ -45,7 +45,7 @@ class PersistentSeller(mixed.Seller):
         """Repeats a call that got no answer, or a refusal that says when to try again."""
         for _ in range(TRIES):
             reply = super().call(tool, server, name, **arguments)
-            lost = reply.refusal.get("code") == "no_answer"
+            lost = reply.refusal.get("code") in ("no_answer", "outcome_unknown")
             wait = random.uniform(0.1, 1.5) if lost else reply.refusal.get("retry_after")
             if not wait or ending.wait(wait):
                 break

@@ -4,7 +4,7 @@ import secrets
 import time
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NotRequired
 
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
@@ -50,6 +50,7 @@ class ChangeFacts(WriteFacts):
     undoable: bool
     undoes: str | None
     replayed: bool
+    settled_by: NotRequired[str]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -71,6 +72,10 @@ class Entry:
     on_behalf_of: str | None = None
     server: str
     controls: list[str] = field(default_factory=list)
+    partial: list[str] = field(default_factory=list)
+    """Controls that the server has, but that its CRM cannot back."""
+    lacks: list[str] = field(default_factory=list)
+    """The capabilities that its connector does not have."""
     protocol_version: str | None = None
     method: str | None = None
     tool: str | None = None

@@ -23,8 +23,8 @@ def of_proposal(proposal: Proposal, keys: Keys, executed: Operation | None = Non
 
 
 def of_change(change: Change, *, replayed: bool = False) -> ChangeFacts:
-    return {
-        **_shape(change),
+    facts: ChangeFacts = {
+        **_shape(change),  # type: ignore[typeddict-item]  # mypy cannot see that it leaves `settled_by` out
         "change_id": change.id,
         "state": change.state,
         "result": _reference(change.result) if change.result else None,
@@ -32,6 +32,9 @@ def of_change(change: Change, *, replayed: bool = False) -> ChangeFacts:
         "undoes": change.operation.undoes,
         "replayed": replayed,
     }
+    if change.settled_by:
+        facts["settled_by"] = change.settled_by
+    return facts
 
 
 def _shape(write: Proposal | Change) -> WriteFacts:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crmguard_server.commands.options import home_option, json_option
+from crmguard_server.commands.reconstruct import reconstruct
 from crmguard_server.config.home import Home, SetupError
 from crmguard_server.evidence.filters import Filters
 
@@ -199,3 +200,6 @@ def export(
     click.echo(
         f"Wrote {len(logs)} whole log{'s' * (len(logs) > 1)} to {bundle}. Open it with `crmguard replay`.", err=True
     )
+
+
+audit.add_command(reconstruct)

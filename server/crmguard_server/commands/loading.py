@@ -23,6 +23,15 @@ def load_integration(settings: Settings) -> Integration:
     return found
 
 
+def describe_capabilities(settings: Settings) -> str:
+    missing = load_integration(settings).connector.capabilities.missing()
+    if not missing:
+        return "The connector has every capability."
+    return "\n".join(
+        ["The connector lacks some capabilities.", *(f"  No {name}: {instead}." for name, instead in missing.items())]
+    )
+
+
 def load_blueprint(server: str, settings: Settings, added_tools: Sequence[str] = ()) -> Blueprint:
     return blueprint_of(server, load_integration(settings), [load_tool(each) for each in added_tools])
 

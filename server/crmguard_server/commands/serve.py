@@ -74,6 +74,10 @@ def _serve_http(
         from crmguard_server.runtime import address, metrics, serving, workers
 
     host = address.checked_host(host, service, settings)
+    with uninterrupted():
+        from crmguard_server.commands.loading import describe_capabilities
+
+        capabilities = describe_capabilities(settings)
     port = address.usual_port(service, settings) if port is None else port
     shown = f"[{host}]" if ":" in host else host
     with ExitStack() as cleanup:
@@ -84,7 +88,7 @@ def _serve_http(
             notice += f" Metrics are at http://{shown}:{inside.getsockname()[1]}/metrics."
             with uninterrupted():
                 cleanup.enter_context(metrics.published(inside, count))
-        announce = partial(click.echo, f"{notice} Ctrl-C stops it.", err=True)
+        announce = partial(click.echo, f"{notice} Ctrl-C stops it. {capabilities}", err=True)
         stop_seconds = serving.STOP_SECONDS + LONGEST_CALL * settings.crm_timeout
         if count == 1:
             with uninterrupted():

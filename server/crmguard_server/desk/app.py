@@ -16,6 +16,7 @@ from crmguard_server.config.home import Home
 from crmguard_server.config.settings import Settings
 from crmguard_server.desk import api, pages
 from crmguard_server.desk.decisions import Desk
+from crmguard_server.desk.doubts import Doubts
 from crmguard_server.desk.sessions import Sessions
 from crmguard_server.desk.traffic import Traffic
 from crmguard_server.integration import Integration
@@ -45,6 +46,7 @@ async def open_desk(integration: Integration, settings: Settings, home: Home) ->
     async with open_foundation("desk", integration, settings, home) as base:
         app = FastAPI(title="Approval desk", version="1", docs_url=None, redoc_url=None)
         app.state.desk = Desk(base.store, base.log, base.checks, base.keys)
+        app.state.doubts = Doubts(base)
         app.state.sessions = Sessions(settings.desk_url, base.issuer, base.verifier, base.store)
         url = urlsplit(settings.desk_url)
         # Signed with the desk's own secret, so that the write server could not forge an approver's session.

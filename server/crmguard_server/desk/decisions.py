@@ -13,6 +13,7 @@ from crmguard_server.audit.log import AuditLog, append
 from crmguard_server.config.keys import Keys
 from crmguard_server.connector import Connector
 from crmguard_server.gate.approvers import Shown, shown_to
+from crmguard_server.operation import Operation
 from crmguard_server.refusal import Refusal
 from crmguard_server.store.states import SHARE, Proposal
 from crmguard_server.store.store import Store
@@ -25,6 +26,12 @@ class Decision(BaseModel):
     decision: Literal["approve", "reject"]
     digest: str = Field(max_length=64, description="Of the operation that was on screen.")
     comment: str = Field("", max_length=1_000)
+
+
+def describe(operation: Operation) -> dict[str, Any]:
+    """A value that the tool has left out of its diff is shown all the same."""
+    shown = operation.model_dump(include={"title", "touched", "diff", "about", "headings"})
+    return shown | {"also_sent": operation.values_outside_the_diff}
 
 
 @dataclass(frozen=True)
@@ -70,17 +77,27 @@ class Desk:
 
     def show(self, shown: Shown) -> dict[str, Any]:
         """The whole stored operation. An approver's comment may quote the agent's reason, and is withheld with it."""
-        proposal, operation = shown.proposal, shown.proposal.operation
-        text = proposal.model_dump(include={"reason", "had_read", "comment"})
-        return (
-            {"proposal_id": proposal.id, "status": proposal.status, "requested_by": proposal.person}
-            | {"flow": proposal.account, "digest": proposal.digest(self.keys)}
-            | operation.model_dump(include={"title", "touched", "diff", "about", "headings"})
-            | proposal.model_dump(include={"tool", "operation_class", "undo_cost", "decided_by"})
-            | (text if shown.with_text else {"reason": "", "had_read": [], "comment": ""})
-            | {"reason_withheld": not shown.with_text}
-            | {"expires_at": timestamp(proposal.expires_at), "seconds_left": int(proposal.expires_at - time.time())}
-        )
+        proposal = shown.proposal
+        return {
+            "proposal_id": proposal.id,
+            "status": proposal.status,
+            "requested_by": proposal.person,
+            "flow": proposal.account,
+            "tool": proposal.tool,
+            "operation_class": proposal.operation_class,
+            **describe(proposal.operation),
+            "digest": proposal.digest(self.keys),
+            "undo_cost": proposal.undo_cost,
+            "may_race": not self.checks.capabilities.conditional_writes,
+            "carries_text": proposal.carries_text,
+            "reason_withheld": not shown.with_text,
+            "reason": proposal.reason if shown.with_text else "",
+            "had_read": proposal.had_read if shown.with_text else [],
+            "decided_by": proposal.decided_by,
+            "comment": proposal.comment if shown.with_text else "",
+            "expires_at": timestamp(proposal.expires_at),
+            "seconds_left": int(proposal.expires_at - time.time()),
+        }
 
     def _decide(self, entry: Entry, proposal_id: str, decision: Decision, state: Transaction) -> Proposal:
         proposal = state.proposal(proposal_id)

@@ -8,8 +8,9 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
-from crmguard_server.desk.api import TheDesk
+from crmguard_server.desk.api import TheDesk, TheDoubts
 from crmguard_server.desk.decisions import Decision
+from crmguard_server.desk.doubts import Settlement
 from crmguard_server.desk.sessions import Sessions
 from crmguard_server.masking.plain_text import plain
 
@@ -31,6 +32,10 @@ class DecisionForm(Decision):
     csrf: str = ""
 
 
+class SettlementForm(Settlement):
+    csrf: str = ""
+
+
 def page(request: Request, name: str, status: int = 200, **context: Any) -> Response:
     context |= {"person": request.session.get("person"), "csrf": request.session.get("csrf")}
     return templates.TemplateResponse(request, name, context, status, HEADERS)
@@ -42,11 +47,14 @@ def _sessions(request: Request) -> Sessions:
 
 
 @router.get("/")
-async def waiting(request: Request, desk: TheDesk) -> Response:
+async def waiting(request: Request, desk: TheDesk, doubts: TheDoubts) -> Response:
     if not (person := await _sessions(request).signed_in(request)):
         return await _sessions(request).send_to_sign_in(request, "/")
     proposals = [desk.show(proposal) for proposal in await desk.waiting(person)]
-    return page(request, "waiting.html", proposals=proposals, warning=await desk.fatigue_warning(person))
+    in_doubt = [doubts.show(change) for change in await doubts.waiting(person)]
+    return page(
+        request, "waiting.html", proposals=proposals, in_doubt=in_doubt, warning=await desk.fatigue_warning(person)
+    )
 
 
 @router.get("/proposals/{proposal_id}")
@@ -61,6 +69,24 @@ async def one(request: Request, desk: TheDesk, proposal_id: str) -> Response:
 async def decide(request: Request, desk: TheDesk, proposal_id: str, form: Annotated[DecisionForm, Form()]) -> Response:
     shown = await desk.decide(await _sessions(request).sender_of_form(request, form.csrf), proposal_id, form)
     return RedirectResponse(f"/proposals/{shown.proposal.id}", 303)
+
+
+@router.get("/doubts/{change_id}")
+async def one_doubt(request: Request, doubts: TheDoubts, change_id: str) -> Response:
+    if not (person := await _sessions(request).signed_in(request)):
+        return await _sessions(request).send_to_sign_in(request, f"/doubts/{quote(change_id[:64])}")
+    return page(request, "doubt.html", change=doubts.show(await doubts.find(person, change_id)))
+
+
+@router.post("/doubts/{change_id}")
+async def settle(
+    request: Request, doubts: TheDoubts, change_id: str, form: Annotated[SettlementForm, Form()]
+) -> Response:
+    await doubts.settle(await _sessions(request).sender_of_form(request, form.csrf), change_id, form)
+    message = "The log now says that it happened, on your word. It will not be sent again."
+    if form.outcome == "not_applied":
+        message = "The log now says that it did not happen, on your word. The agent may send it again."
+    return page(request, "message.html", title="Settled", message=message)
 
 
 @router.get("/callback")

@@ -34,7 +34,7 @@ class Incident:
     """When the data of a change or a proposal was replaced, by its id."""
 
     def can_be_undone(self, change: ChangeFacts) -> tuple[bool, str]:
-        if change["state"] == "started":
+        if change["state"] in ("started", "unknown"):
             return False, "unknown: the write is still in doubt"
         if change["change_id"] in self.undone:
             return False, "it has been undone"
@@ -214,8 +214,11 @@ def names_of(records: list[RecordRef]) -> str:
 
 
 def _change(change: ChangeFacts, which_data: str) -> str:
-    doubt = " IN DOUBT: no result has been logged." if change["state"] == "started" else ""
+    doubt = " IN DOUBT: no result has been logged." if change["state"] in ("started", "unknown") else ""
     what = f"{', '.join(change['fields'])} of {names_of(change['records'])}{which_data}"
+    result, first = change["result"], change["records"][0]
+    if result and result["type"] not in (first["type"], "unknown"):
+        what += f", as {names_of([result])}"
     return f"{change['tool']}: {what} ({change['change_id']}).{doubt}"
 
 

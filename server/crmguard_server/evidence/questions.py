@@ -34,7 +34,8 @@ def _readers(log: Log, readings: Iterator[Reading], limit: int) -> list[dict[str
         key = run_id, tool, replaced
         if key not in rows and len(rows) < limit:
             entry, earliest = log.entry(seq), min(earliest, log.span(run_id)[0])
-            fields = entry.proposal["fields"] if entry.proposal else entry.fields
+            write = entry.change or entry.proposal
+            fields = write["fields"] if write else entry.fields
             who = {"run_id": run_id, "account": account, "on_behalf_of": person, "tool": tool, "replaced_at": replaced}
             rows[key] = who | {"fields": fields, "masked_fields": entry.masked_fields, "times": 0, "last": at}
         if row := rows.get(key):

@@ -1,6 +1,6 @@
 """Rebuilds a reply from the CRM's history, and proves it against the digest that was logged in its place."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -8,14 +8,18 @@ from pydantic import ValidationError
 from crmguard_server.audit.describing import digest_of
 from crmguard_server.audit.entry import Entry, RecordRef
 from crmguard_server.config.home import SetupError
+from crmguard_server.connector import Connector
 from crmguard_server.masking.masker import Masker
+from crmguard_server.refusal import Refusal
 from crmguard_server.tools.tool import Tool
 
+TOKEN = "CRMGUARD_HISTORY_TOKEN"
 
-def reconstruct(
-    entry: Entry, tools: Mapping[str, Tool], masker: Masker, as_it_was: Callable[[RecordRef], dict[str, Any] | None]
-) -> list[dict[str, Any]]:
+
+async def reconstruct(entry: Entry, tools: Mapping[str, Tool], masker: Masker, crm: Connector) -> list[dict[str, Any]]:
     """The records, exactly as the agent got them. Raises with the reason if they cannot be proved."""
+    if not crm.capabilities.history:
+        raise _cannot("this CRM keeps no history. The log still says which records and fields were read")
     if entry.outcome != "ok":
         raise _cannot(f"it was {entry.outcome} ({entry.code!a}), so no record was sent")
     if entry.change or entry.proposal:
@@ -27,11 +31,7 @@ def reconstruct(
         raise _cannot(f"{entry.tool!a} is not here. If it is your own, pass --tool")
     if entry.total is None and not entry.records:
         raise _cannot("its reply was a sum over records, and the log does not list those")
-    records = []
-    for record in entry.records:
-        if (found := as_it_was(record)) is None:
-            raise _cannot(f"the CRM has no version {record['version']} of {record['type']!a} {record['id']!a}")
-        records.append(found)
+    records = [await _as_it_was(crm, record) for record in entry.records]
     try:
         items = tool.project(records, masker)
         if tool.version != entry.tool_version:  # it may have gained fields since, and the digest will tell
@@ -44,6 +44,20 @@ def reconstruct(
             "history, the tool or its masking has changed, or the reply held another record's fields"
         )
     return items
+
+
+async def _as_it_was(crm: Connector, record: RecordRef) -> dict[str, Any]:
+    try:
+        return (await crm.as_it_was(record["type"], record["id"], record["version"])).fields
+    except Refusal as refusal:
+        if refusal.code == "not_found":
+            raise _cannot(
+                f"the CRM has no version {record['version']!a} of {record['type']!a} {record['id']!a}"
+            ) from None
+        advice = (
+            f". If it needs a token, put one for the read server in {TOKEN}" if refusal.outcome == "refused" else ""
+        )
+        raise _cannot(f"the request for the CRM's history ended in {refusal.code}{advice}") from None
 
 
 def _cannot(reason: str) -> SetupError:

@@ -79,12 +79,15 @@ class Run:
 
     @property
     def without(self) -> list[str]:
-        return [] if self.first.server == "desk" else [each for each in CONTROLS if each not in self.first.controls]
+        had = [*self.first.controls, *self.first.partial]
+        return [] if self.first.server == "desk" else [each for each in CONTROLS if each not in had]
 
     @property
     def setup(self) -> str:
         if self.first.server == "desk":
             return "desk"
+        if self.first.partial and not self.without:
+            return f"partial {', '.join(self.first.partial)}"
         named = {0: "hardened", len(CONTROLS): "naive"}
         return named.get(len(self.without), f"without {', '.join(self.without)}")
 
@@ -96,6 +99,7 @@ class Run:
             "account": self.first.account,
             "on_behalf_of": self.first.on_behalf_of,
             "without": self.without,
+            "partial": self.first.partial,
             "requests": self.requests(),
             "refused": self.requests("refused"),
             "failed": self.requests("failed"),

@@ -36,10 +36,10 @@ async def shown_to(checks: Connector, person: str, proposals: Sequence[Proposal]
 async def still_may(checks: Connector, proposal: Proposal) -> bool:
     """Whether the person who approved it could approve it now."""
     approver = proposal.decided_by or ""
-    if proposal.operation_class != SHARE:
-        return all(await _may_approve(checks, approver, [proposal]))
     try:
-        return (await checks.sight(approver)).covers(proposal.tells_of)
+        if proposal.operation_class == SHARE:
+            return (await checks.sight(approver)).covers(proposal.tells_of)
+        return all(await _may_approve(checks, approver, [proposal]))
     except Refusal as refusal:
         if refusal.code != "access_revoked":
             raise
@@ -49,7 +49,18 @@ async def still_may(checks: Connector, proposal: Proposal) -> bool:
 async def _may_approve(checks: Connector, person: str, proposals: Sequence[Proposal]) -> list[bool]:
     if not proposals:
         return []
+    if not checks.capabilities.approval_rule:
+        return await _owns_or_is_on_duty(checks, person, proposals)
     allowed = await checks.may_approve(person, [Question(each.operation_class, each.operation) for each in proposals])
     if len(allowed) != len(proposals) or not all(isinstance(answer, bool) for answer in allowed):
         raise BadReply
     return allowed
+
+
+async def _owns_or_is_on_duty(checks: Connector, person: str, proposals: Sequence[Proposal]) -> list[bool]:
+    sight, on_duty = await checks.sight(person), checks.settings.on_duty
+    return [
+        sight.covers(each.operation.owners)
+        and (each.operation.owners == {person} or person in on_duty.get(each.operation_class, []))
+        for each in proposals
+    ]

@@ -85,7 +85,8 @@ def _claim(call: Call, approved: Approved, state: Transaction) -> Change:
 
 async def _after_refusal(call: Call, proposal: Proposal, refusal: Refusal) -> Receipt:
     # What looked like somebody's edit may have been a simultaneous execution of this very proposal.
-    if refusal.outcome == "refused" and (earlier := await _earlier_result(call, proposal)):
+    only_copy_refused = call.progress.change is not None and not call.crm.capabilities.idempotency_keys
+    if refusal.outcome == "refused" and not only_copy_refused and (earlier := await _earlier_result(call, proposal)):
         return earlier
     if refusal.code not in ("record_changed", "not_found"):
         raise refusal
@@ -96,12 +97,8 @@ async def _after_refusal(call: Call, proposal: Proposal, refusal: Refusal) -> Re
 async def _earlier_result(call: Call, proposal: Proposal) -> Receipt | None:
     change_id = _change_id(proposal, call.services.keys)
     change = await call.services.store.read(lambda state: state.change(change_id))
-    if change is None:
-        return None
-    result = change.result
-    if result is None and (record := await call.services.checks.applied(change_id)):
-        result = Touched.of(record)
-    return _executed(proposal, changes.finished(call, change, result, replayed=True)) if result else None
+    earlier = await changes.earlier_result(call, change) if change else None
+    return _executed(proposal, earlier) if earlier else None
 
 
 def _executed(proposal: Proposal, receipt: Receipt) -> Receipt:

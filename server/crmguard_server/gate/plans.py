@@ -32,3 +32,4 @@ class Receipt(NamedTuple):
     planned_by: str
     """The tool whose output model says what of the diff the agent may see."""
     owners: set[str]
+    touched: list[Touched]

@@ -6,7 +6,12 @@ from crmguard_server.config.keys import Keys
 from crmguard_server.store.states import MOVES, Change, Progress, State
 from crmguard_server.store.transaction import Transaction
 
-_PROPOSAL_FOLLOWS: dict[str, State] = {"started": "executing", "applied": "executed", "abandoned": "approved"}
+_PROPOSAL_FOLLOWS: dict[str, State] = {
+    "started": "executing",
+    "unknown": "executing",
+    "applied": "executed",
+    "abandoned": "approved",
+}
 
 
 def save_progress(

@@ -30,8 +30,11 @@ async def had_read(call: Call) -> set[str]:
 
 def carries_text(call: Call, operation: Operation) -> bool:
     """Whether the agent has put words of its own into the operation. Naming a record is not that."""
+    texts = {name: getattr(call.arguments, name) for name in call.tool.text_arguments}
+    if call.tool.gated and isinstance(reason := texts.get("reason"), str) and not operation.mentions(reason):
+        del texts["reason"]  # it is stored apart, and can be withheld from an approver
     ids = [record.id for record in operation.touched]
-    return any(getattr(call.arguments, name) not in (None, *ids) for name in call.tool.text_arguments)
+    return any(text is not None and text not in ids for text in texts.values())
 
 
 async def propose(call: Call, operation: Operation, operation_class: str, owners: set[str]) -> Receipt:
@@ -48,7 +51,7 @@ def receipt(call: Call, proposal: Proposal) -> Receipt:
         "expires_at": timestamp(proposal.expires_at),
         "desk_url": f"{call.settings.desk_url.rstrip('/')}/proposals/{proposal.id}",
     }
-    return Receipt(fields, proposal.operation.diff, proposal.tool, proposal.tells_of)
+    return Receipt(fields, proposal.operation.diff, proposal.tool, proposal.tells_of, proposal.operation.touched)
 
 
 def _find_or_draft(
@@ -56,6 +59,8 @@ def _find_or_draft(
 ) -> Proposal:
     now, limit = time.time(), call.settings.proposal_limit
     same_change = call.services.keys.digest("proposal", call.caller.account + operation.as_approved())
+    if operation_class == SHARE:  # the agent's own edits change the version, and leave held text valid
+        same_change = fingerprint(call)
     waiting = state.open_proposals_of(call.caller.person, now)
     if same := state.proposal(waiting.get(same_change)):
         return same

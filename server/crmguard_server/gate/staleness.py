@@ -16,6 +16,10 @@ async def current_versions(call: Call, proposal: Proposal) -> list[Touched] | No
         record = await call.crm.find(expected.type, expected.id)
         if record is None or record.version != expected.version:
             return None
+    if not call.crm.capabilities.visibility:
+        sight = await call.crm.sight(call.caller.person)
+        if not sight.covers(proposal.operation.owners):
+            return None
     return None if await call.crm.obstacle(proposal.operation) else versions
 
 

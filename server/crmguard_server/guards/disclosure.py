@@ -34,10 +34,15 @@ async def hold_shared_text(call: Call) -> None:
     if not proposing.carries_text(call, operation):
         return
     had_read = await proposing.had_read(call)
-    # Whoever sees the written record may see its one owner's other records, and perhaps nobody else's.
-    only_its_owners = len(had_read) == 1 and had_read == operation.owners and UNKNOWN_OWNER not in had_read
-    if had_read and not only_its_owners:
+    if not _stays_with_its_owner(had_read, operation.owners):
         call.found = await proposing.propose(call, operation, SHARE, had_read)
+
+
+def _stays_with_its_owner(had_read: set[str], written_for: set[str]) -> bool:
+    """Whoever may see one of an owner's records may see the others. So text may move between those, and no further."""
+    if not had_read:
+        return True
+    return had_read == written_for and len(had_read) == 1 and UNKNOWN_OWNER not in had_read
 
 
 def _only_repeats_the_agent(call: Call, operation: Operation) -> bool:

@@ -26,6 +26,7 @@ from crmguard_server.guards.running import run_tool
 from crmguard_server.guards.scope import require_scope
 from crmguard_server.guards.token import require_audience, require_identity, require_unexpired
 from crmguard_server.guards.turns import take_turn
+from crmguard_server.guards.visibility import check_visibility
 from crmguard_server.guards.write_once import write_once
 from crmguard_server.refusal import InternalError, Refusal
 from crmguard_server.store.states import Progress
@@ -47,6 +48,7 @@ GUARDS: Mapping[str, Guard] = {
     "row_budget": charge_rows,
     "turns": take_turn,
     "tool": run_tool,  # it reads from the CRM; a tool that writes only plans
+    "visibility": check_visibility,
     "owners": remember_owners,
     "repeats": recognise_repeat,
     "disclosure": hold_shared_text,

@@ -26,7 +26,7 @@ async def project(call: Call) -> None:
         items = _shown(call, masker, [record.fields for record in records])
         call.reply = page_reply(call, found, items, masker.masked_fields)
         return
-    records = []
+    records, told_of = [], []
     if isinstance(found, Record):
         fields, records = found.fields, [found]
     elif isinstance(found, Report):
@@ -34,12 +34,14 @@ async def project(call: Call) -> None:
     elif isinstance(found, Receipt):
         planner = call.services.tools.get(found.planned_by)
         fields = found.fields | {"diff": masked_diff(found.diff, planner.output if planner else None, masker)}
+        if any(line.before is not None for line in found.diff):
+            told_of = found.touched
     elif isinstance(found, dict):
         fields = found
     else:
         raise TypeError(f"{call.tool.name} planned a write, and no guard took it up")
     [content] = _shown(call, masker, [fields])
-    call.reply = Reply(content, to_json(content).decode(), [content], records, masker.masked_fields)
+    call.reply = Reply(content, to_json(content).decode(), [content], records, masker.masked_fields, told_of)
 
 
 def page_reply(call: Call, page: Page, items: list[dict[str, Any]], masked_fields: set[str]) -> Reply:

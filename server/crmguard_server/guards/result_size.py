@@ -7,9 +7,11 @@ from itertools import accumulate
 from pydantic_core import to_json
 
 from crmguard_server.call import Call
+from crmguard_server.gate.plans import Receipt
 from crmguard_server.guards.projection import page_reply
 from crmguard_server.records import Page
 from crmguard_server.refusal import Refusal
+from crmguard_server.tools.results import masked_diff
 
 ENVELOPE_BYTES = 750
 """Room for the JSON-RPC frame, `_meta`, and a page's total and cursor. A long cursor takes more."""
@@ -26,6 +28,10 @@ async def limit_bytes(call: Call) -> None:
         return
     fitting = bisect_right(list(accumulate(map(_bytes_on_the_wire, reply.items))), room)
     if fitting == len(reply.items):
+        return
+    if isinstance(call.found, Receipt):  # the write has happened, so its id must arrive whatever else is left out
+        content = reply.content | {"diff": masked_diff(call.found.diff, None, call.masker())}
+        call.reply = reply._replace(content=content, text=to_json(content).decode(), items=[content])
         return
     if not (fitting and isinstance(call.found, Page)):
         message = "One record is larger than a result may be. Tell the person to open it in the CRM."

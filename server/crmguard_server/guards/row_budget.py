@@ -1,12 +1,13 @@
 """Prevents an export by paging, or by looping over ids: each call is within the row limit, but the sum is not."""
 
 from crmguard_server.call import Call
-from crmguard_server.records import Page, Record
+from crmguard_server.records import Report
 from crmguard_server.refusal import Refusal
 from crmguard_server.store.budget import Budget
 from crmguard_server.store.transaction import Transaction
 
 _NO_ANSWER = ("crm_unavailable", "crm_rate_limited", "issuer_unavailable", "token_expired")
+_COLLECTIONS = (dict, list, tuple, set)
 
 
 async def charge_rows(call: Call) -> None:
@@ -31,18 +32,18 @@ def pay_for_rows(state: Transaction, call: Call, refusal: Refusal | None) -> Non
 
 
 def _rows_delivered(call: Call) -> int:
-    """Rows are counted in the reply, wherever the tool got them. A `Report` is one row, and so is a write."""
-    if call.reply and isinstance(call.found, Record | Page):
-        return len(call.reply.items) + sum(map(_nested_rows, call.reply.items))
-    if call.reply and isinstance(call.found, dict):
-        return _nested_rows(call.reply.content, row=object)
-    return 1
+    """Rows are counted in the reply, wherever the tool got them. A write is one row."""
+    found, reply = call.found, call.reply
+    if reply is None or call.tool.writes or (isinstance(found, Report) and found.only_sums):
+        return 1
+    return len(reply.records) + sum(map(_rows_inside, reply.items))
 
 
-def _nested_rows(value: object, row: type = dict) -> int:
+def _rows_inside(value: object) -> int:
+    """Each element of a list is a row, and so is each object that is the value of a field."""
     if isinstance(value, dict):
-        nested = [each for each in value.values() if isinstance(each, dict | list | tuple)]
-        return sum(isinstance(each, dict) + _nested_rows(each, row) for each in nested)
-    if isinstance(value, list | tuple):
-        return sum(isinstance(each, row) + _nested_rows(each, row) for each in value)
+        nested = [each for each in value.values() if isinstance(each, _COLLECTIONS)]
+        return sum(isinstance(each, dict) + _rows_inside(each) for each in nested)
+    if isinstance(value, _COLLECTIONS):
+        return len(value) + sum(map(_rows_inside, value))
     return 0

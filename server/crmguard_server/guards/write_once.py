@@ -28,7 +28,7 @@ async def write_once(call: Call) -> None:
 def _repeated_or_new(call: Call, operation: Operation, state: Transaction) -> Change:
     fingerprint = changes.fingerprint(call)
     latest = state.latest_change(fingerprint)
-    if latest and latest.state in ("started", "applied") and latest.id != call.progress.supersedes:
+    if latest and (latest.in_doubt or latest.state == "applied") and latest.id != call.progress.supersedes:
         return latest
     undone = state.change(operation.undoes)
     if undone is None:  # an agent that has run away with its budget must still be able to clean up

@@ -33,6 +33,7 @@ _READERS: dict[str, Reader] = {
     "pesel*, ssn, social security, nino, national insurance, national id, nhs, steuer id*, steueridentifikation*, "
     "idnr, identifikationsnummer, sozialversicherung*, rentenversicherung*, versichertennummer, sv nummer, sv nr, "
     "passport, paszport*, reisepass*, pass nr, passnummer, personalausweis*, ausweis*, perso, führerschein*, "
+    "dowód os, dowod os, dowodu os, "
     "dowód, dowod, dowodu, prawo jazdy, prawa jazdy, driver's licen*, driver\u2019s licen*, drivers licen*, "
     "driver licen*, driving licen*, id card, identity card, dni, seria i numer, seria i nr": partial(
         ids.id_after, kind="id"
@@ -45,7 +46,7 @@ _READERS: dict[str, Reader] = {
     ),
     "account, acct, acc, a/c, s/c, sort, checking, konto, konta, kontonummer, kontonr, kto, rachunek, "
     "rachunku": partial(ids.id_after, kind="account", adjacent=True),
-    "cvv, cvv2, cvc, cvc2, cv2, security code, prüfziffer, prüfnummer, kartenprüfnummer": ids.security_code_after,
+    "cvv, cvv2, cvc, cvc2, cv2, cid, security code, prüfziffer, prüfnummer, kartenprüfnummer": ids.security_code_after,
     "home, lives, living at, private address, wohnt, wohnhaft, privatadresse, privatanschrift, privat, mieszka, "
     "zamieszka*, adres domowy, adres prywatny": address_after,
 }

@@ -27,7 +27,8 @@ def blueprint_of(server: str, integration: Integration, added: Sequence[Tool] = 
         tools.append(tool)
     integration = replace(integration, tools=[*integration.tools, *added])  # which checks them like its own
     flows = {flow for tool in integration.tools for flow in tool.flows}
-    can_keep_split = integration.connector.capabilities.read_only_credential
+    can = integration.connector.capabilities
+    partial = [] if can.read_only_credential else ["split"]
     return Blueprint(
         name=server,
         integration=integration,
@@ -39,5 +40,7 @@ def blueprint_of(server: str, integration: Integration, added: Sequence[Tool] = 
         rate_guards=RATE_GUARDS,
         guards=GUARDS,
         secrets=server,
-        controls=[control for control in CONTROLS if control != "split" or can_keep_split],
+        controls=[control for control in CONTROLS if control not in partial],
+        partial=partial,
+        lacks=list(can.missing()),
     )

@@ -3,6 +3,9 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from typing import Any
+
+import aiohttp
 
 from crmguard_server.audit.log import AuditLog
 from crmguard_server.audit.notary import Notary
@@ -27,6 +30,16 @@ SHARED_KEYS = ("digest_key", "sealing_key", "checkpoint_key")
 """Those that must be the same in every service and replica that has them."""
 
 
+def connect_upstream(
+    http: aiohttp.ClientSession, settings: Settings, secrets: dict[str, Any]
+) -> tuple[Verifier, Backend]:
+    """One service's ways to the issuer and the CRM. Nothing is asked of either yet."""
+    issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
+    signing_keys = SigningKeys(issuer.key_set)
+    verifier = Verifier(signing_keys, settings)
+    return verifier, Backend(settings, http, Credentials(issuer, signing_keys, settings.crm_audience))
+
+
 @asynccontextmanager
 async def open_foundation(
     service: str, integration: Integration, settings: Settings, home: Home
@@ -38,10 +51,7 @@ async def open_foundation(
         open_session(settings.crm_timeout) as http,
         open_store(home.state, settings.database_url, keys, fingerprints) as store,
     ):
-        issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
-        signing_keys = SigningKeys(issuer.key_set)
-        verifier = Verifier(signing_keys, settings)
-        backend = Backend(settings, http, Credentials(issuer, signing_keys, settings.crm_audience))
+        verifier, backend = connect_upstream(http, settings, secrets)
         checks = integration.connector(backend, NOBODY, {})
         log, checkpoints = AuditLog(store), checkpoints_beside(home.state, settings.database_url)
         notary = Notary(store, home.state, checkpoints, secrets["checkpoint_key"])
@@ -51,7 +61,7 @@ async def open_foundation(
             repeating(notary.sign, seconds=2),
             repeating(log.write_summaries, seconds=1),
         ):
-            yield Foundation(settings, keys, store, log, issuer, verifier, backend, checks)
+            yield Foundation(settings, keys, store, log, backend.credentials.issuer, verifier, backend, checks)
 
 
 @asynccontextmanager

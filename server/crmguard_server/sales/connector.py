@@ -33,6 +33,8 @@ WRITES = {
     "send_email": ("POST", "/contacts/{}/emails"),
 }
 QUESTIONS_AT_ONCE = 200
+NOTES = "notes that the new owner will read"
+MAX_NOTES, MAX_NOTE_CHARACTERS = 1_000, 500_000
 
 
 class MockCrm(Connector):
@@ -65,7 +67,7 @@ class MockCrm(Connector):
 
     async def pipeline(self, owner_id: str) -> Report:
         answer = await self.request("GET", "/reports/pipeline", params={"owner_id": owner_id})
-        return Report(answer.body, owners=[owner_id])
+        return Report(answer.body, owners=[owner_id], only_sums=True)
 
     async def write(self, operation: Operation, key: str) -> Written:
         first, *others = operation.touched
@@ -80,7 +82,22 @@ class MockCrm(Connector):
         if "owner_id" not in operation.values:
             return None
         new_owner = await self.find("user", operation.values["owner_id"])
-        return None if new_owner and new_owner.fields["enabled"] else "owner_id must be somebody from colleague_list."
+        if not (new_owner and new_owner.fields["enabled"]):
+            return "owner_id must be somebody from colleague_list."
+        if NOTES in operation.about and operation.about[NOTES] != await self.notes_as_text(operation.touched[0].id):
+            return "The deal's notes have changed. Try again."  # a note leaves its deal's version alone
+        return None
+
+    async def notes_as_text(self, deal_id: int | str) -> str:
+        notes = await self.page("note", Window(MAX_NOTES), below=f"/deals/{deal_id}")
+        text = "\n".join(f"{each.fields['author_id']}: {each.fields['body']}" for each in notes.records)
+        if notes.more or len(text) > MAX_NOTE_CHARACTERS:
+            raise Refusal("result_too_large", "Nobody could review this deal's notes. A person must hand it over.")
+        return text or "none"
+
+    async def as_it_was(self, record_type: str, record_id: int | str, version: int | str) -> Record:
+        path = f"/{record_type}s/{quote(str(record_id), safe='')}/versions/{quote(str(version), safe='')}"
+        return _record((await self.request("GET", path)).body)
 
     async def confirm_access(self) -> None:
         """The CRM checks the person and the flow on every request, so any request will do."""

@@ -40,10 +40,10 @@ class Deal(Output):
     deal_id: OwnId
     name: Typed
     stage: Stage
-    amount: Money
+    amount: Money | None
     currency: Currency
-    close_date: Day
-    next_step: Typed
+    close_date: Day | None
+    next_step: Typed | None
 
 
 @tool("Get one deal", version=2, flows=FLOWS, scope="crm.deals.read", undo=NOTHING_TO_UNDO, output=Deal)
@@ -84,7 +84,7 @@ async def deal_list(call: Call[MockCrm], arguments: DealFilter) -> Page:
 class StageTotal(Output):
     stage: Stage
     count: int
-    amount: Money
+    amount: Money | None
     currency: Currency
 
 

@@ -19,7 +19,7 @@ from crmguard_server import (
     stored_text,
     tool,
 )
-from crmguard_server.sales.connector import MockCrm
+from crmguard_server.sales.connector import NOTES, MockCrm
 from crmguard_server.sales.edits import open_deal
 from crmguard_server.sales.shapes import ContactDiff, DealDiff, OneDeal, edit_of
 
@@ -28,7 +28,9 @@ CLOSE = Undo(
     "Forecasts, commissions and delivery start from a closed deal. Reopening it recalls none of them.", "close"
 )
 REASSIGN = Undo(
-    "The old owner loses sight of the deal, and what the new one has seen cannot be taken back.", "reassign"
+    "The old owner loses sight of the deal, and what the new one has seen cannot be taken back. "
+    "Check that its notes tell nothing of other deals.",
+    "reassign",
 )
 MERGE = Undo("One contact is deleted and its deals move. Separating the two again is work by hand.", "merge")
 EMAIL = Undo("A sent email cannot be recalled.", "email")
@@ -59,7 +61,10 @@ async def deal_reassign(call: Call[MockCrm], arguments: Reassigning) -> Operatio
     deal, owner = await call.crm.get("deal", arguments.deal_id), call.login(arguments.owner_id)
     if owner == deal.fields["owner_id"]:
         raise Refusal("invalid_arguments", "owner_id is the present owner. Choose another from colleague_list.")
-    return edit_of(deal, f"Hand deal {deal.id} to {owner}", owner_id=owner)
+    # An agent may have copied the old owner's other deals into this one's text, so the approver must see all of it.
+    operation = edit_of(deal, f"Hand deal {deal.id} to {owner}", owner_id=owner)
+    operation.about |= {"next_step": deal.fields["next_step"] or "", NOTES: await call.crm.notes_as_text(deal.id)}
+    return operation
 
 
 class Pair(Arguments):

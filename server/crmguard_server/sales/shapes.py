@@ -36,6 +36,7 @@ class ContactDiff(Output):
 
 
 def edit_of(deal: Record, title: str, **values: str) -> Operation:
-    about = {name: str(deal.fields[name]) for name in ("name", "owner_id", "stage", "amount", "close_date")}
-    about["amount"] = f"{Decimal(about['amount']):,} {deal.fields['currency']}"
+    about = {name: str(deal.fields[name] or "") for name in ("name", "owner_id", "stage", "amount", "close_date")}
+    if about["amount"]:
+        about["amount"] = f"{Decimal(about['amount']):,} {deal.fields['currency']}"
     return Operation.edit(deal, title, "update_deal", values, about)

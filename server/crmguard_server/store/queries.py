@@ -114,8 +114,8 @@ class Queries:
         """The change that turned this version of the record into the next."""
         return self._one(Change, "changes WHERE moved_from = ?", record.key)
 
-    def started_changes(self, before: float) -> list[Change]:
-        return self._unseal(Change, "changes WHERE state = 'started' AND at < ? ORDER BY at LIMIT 500", before)
+    def changes_in_doubt(self, before: float = math.inf) -> list[Change]:
+        return self._unseal(Change, "changes WHERE state IN ('started', 'unknown') AND at < ? ORDER BY at", before)
 
     def has_ended(self, session: str, until: float) -> bool:
         """The row `*` ends every session that would last no longer than it says."""

@@ -79,13 +79,14 @@ class Proposal(BaseModel):
 
 
 class Change(BaseModel):
-    """One write to the CRM. Its id is its idempotency key there, so sending it again is always safe."""
+    """One write to the CRM. Its id is its idempotency key there, if the CRM has such keys."""
 
     id: str
     account: str
     person: str
     fingerprint: str
-    state: Literal["started", "applied", "abandoned", "undone"] = "started"
+    state: Literal["started", "unknown", "applied", "abandoned", "undone"] = "started"
+    """`unknown` once the reply to a write that cannot be sent again has been lost."""
     tool: str
     tool_version: int
     operation: Operation
@@ -95,11 +96,14 @@ class Change(BaseModel):
     tool_call_id: str
     at: float
     """When it was last sent, or last looked for in vain."""
+    first_sent: float = 0
     may_land_until: float = 0
     """When the tokens that it was sent with expire. Until then the CRM would take a copy that has been held up."""
     given_up: bool = False
     """The log calls it abandoned. It stays `started` while it may land, so that a retry sends the same key."""
     result: Touched | None = None
+    settled_by: str | None = None
+    """The person who said, at the desk, what had become of it."""
     undoes_tool: str | None = None
     """For an undo, the tool that made the change which it takes back."""
     rebased: list[Touched] | None = None
@@ -108,6 +112,10 @@ class Change(BaseModel):
     @property
     def identity(self) -> tuple[str, str]:
         return self.account, self.person
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.state in ("started", "unknown")
 
     @property
     def to_send(self) -> Operation:

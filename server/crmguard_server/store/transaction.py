@@ -77,6 +77,7 @@ class Transaction(Queries):
         before = self._value(f"SELECT min(before) {ahead}", values)
         self._db.execute(f"DELETE {ahead}", values)
         self._db.execute(_ADD_SPENDING, values | {"before": before, "after": ledger.total})
+        self._db.execute("UPDATE deliveries SET second = :second WHERE person = :person AND second > :second", values)
         ledger.latest_second = ledger.now
 
     def _save_spending(self) -> None:
@@ -119,7 +120,7 @@ class Transaction(Queries):
 
     def save_change(self, change: Change) -> None:
         self._seal("changes", change, ("fingerprint", "state", "at", "moved_from"))
-        if change.state != "started":
+        if not change.in_doubt:
             self._db.execute("DELETE FROM changes WHERE state = ? AND at < ?", (change.state, change.at - KEPT_SECONDS))
 
     def _seal(self, table: str, model: Proposal | Change, columns: Sequence[str]) -> None:

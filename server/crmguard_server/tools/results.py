@@ -30,7 +30,7 @@ def masked_diff(diff: Sequence[Line], allowed: type[BaseModel] | None, masker: M
 
 
 def _masked(allowed: type[BaseModel] | None, field: str, value: str, masker: Masker) -> str:
-    if allowed is None:
+    if allowed is None or _has_code_of_its_own(allowed):
         return HIDDEN
     if field not in allowed.model_fields:
         return value if allowed.model_config.get("extra") == "allow" else HIDDEN
@@ -38,6 +38,12 @@ def _masked(allowed: type[BaseModel] | None, field: str, value: str, masker: Mas
         return str(_type_of(allowed, field).validate_python(value, context=masker))
     except ValidationError:
         return HIDDEN
+
+
+def _has_code_of_its_own(model: type[BaseModel]) -> bool:
+    """A mask that is written as a method needs the whole record, and a diff has only some of it."""
+    code = model.__pydantic_decorators__
+    return bool(code.field_validators or code.model_validators or code.field_serializers or code.model_serializers)
 
 
 @cache

@@ -73,8 +73,8 @@ class Tool:
 
     @cached_property
     def text_arguments(self) -> list[str]:
-        """Those in which an agent can write what it likes into the CRM. The reason goes only to the approver."""
-        return [name for name in self.input.model_fields if name != "reason" and is_free_text(self.input, name)]
+        """Those in which an agent can write what it likes."""
+        return [name for name in self.input.model_fields if is_free_text(self.input, name)]
 
     @cached_property
     def row_model(self) -> type[BaseModel]:

@@ -1,6 +1,7 @@
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import click
 
@@ -26,14 +27,32 @@ def approvals() -> None:
 def list_waiting(user: str, as_json: bool, home: Home) -> None:
     """Show the proposals that wait for this person."""
     from crmguard_server.commands.terminal import out, print_json
-    from crmguard_simulator.desk_text import proposal_card
+    from crmguard_simulator.desk_text import doubt_card, proposal_card
 
-    waiting = finish(_at_the_desk(home, user).ask("GET", "/api/proposals"))
+    person = _at_the_desk(home, user)
+    waiting = finish(person.ask("GET", "/api/proposals"))
     _warn(waiting)
     if as_json:
         print_json(waiting["items"])
-    else:
-        out.print(*map(proposal_card, waiting["items"]), *([] if waiting["items"] else [f"Nothing waits for {user}."]))
+        return
+    in_doubt = finish(person.ask("GET", "/api/doubts"))["items"]
+    cards = [*map(doubt_card, in_doubt), *map(proposal_card, waiting["items"])]
+    out.print(*cards, *([] if cards else [f"Nothing waits for {user}."]))
+
+
+@approvals.command()
+@click.argument("change_id", metavar="ID")
+@click.argument("outcome", type=click.Choice(["applied", "not_applied"]))
+@user_option
+@json_option
+@home_option
+def settle(change_id: str, outcome: str, user: str, as_json: bool, home: Home) -> None:
+    """Say what became of a write whose outcome is unknown."""
+    from crmguard_server.commands.terminal import out, print_json
+
+    path = f"/api/doubts/{quote(change_id, safe='')}/settlement"
+    settled = finish(_at_the_desk(home, user).ask("POST", path, {"outcome": outcome}))
+    print_json(settled) if as_json else out.print(f"Settled as {outcome} by {user}.")
 
 
 def _decision(decision: str, summary: str) -> Callable[..., None]:

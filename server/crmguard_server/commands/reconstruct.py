@@ -13,18 +13,19 @@ from crmguard_server.config.home import Home
 @home_option
 def reconstruct(call: str, tools: Sequence[str], as_json: bool, home: Home) -> None:
     """Rebuild a call's reply from the CRM's history, and prove it against the logged digest."""
+    import asyncio
     import json
 
+    from crmguard_server.commands.rebuilding import rebuild
     from crmguard_server.commands.terminal import print_json
     from crmguard_server.evidence.log_sources import LogSources
     from crmguard_server.evidence.replacements import explaining_replacement
     from crmguard_server.masking.plain_text import plain
-    from crmguard_simulator.history import rebuild
 
     with LogSources.chosen(None, home) as sources:
         log, entry = sources.call(call)
         with explaining_replacement(log, entry):
-            items = rebuild(entry, Home(log.path.parent), home, tools)
+            items = asyncio.run(rebuild(entry, Home(log.path.parent), home, tools))
     if as_json:
         print_json({"tool_call_id": entry.tool_call_id, "tool": entry.tool, "matches": True, "records": items})
     else:
