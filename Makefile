@@ -1,10 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-system test-all lint speed pictures
+.PHONY: demo demo-unpinned test test-system test-all lint speed pictures
 
 demo: .venv/installed
 	@$(BIN)/crmguard demo
+
+# What `pip install .` gives somebody today: the newest versions that pyproject.toml allows.
+demo-unpinned:
+	$(PYTHON) -m venv --clear .tools/unpinned
+	.tools/unpinned/bin/python --version
+	.tools/unpinned/bin/python -m pip install --quiet .
+	.tools/unpinned/bin/crmguard demo --no-tui --home .tools/unpinned/home
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "not system"

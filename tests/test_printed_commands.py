@@ -1,7 +1,6 @@
 """Runs each `$` line of the README and the teacher's guide, in order, on a terminal."""
 
 import os
-import pty
 import re
 import select
 import shutil
@@ -20,7 +19,7 @@ FULL_SCREEN = b"\x1b[?1049h"
 
 def on_a_terminal(command, folder, variables):
     """It quits any full-screen view that opens."""
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     printed, deadline = b"", time.monotonic() + 900
     with subprocess.Popen(
         command, shell=True, cwd=folder, env=variables, stdin=theirs, stdout=theirs, stderr=theirs

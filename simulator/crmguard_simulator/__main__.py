@@ -1,14 +1,6 @@
-import sys
+"""`python -m crmguard_simulator` is the `crmguard` command. The configurations that `connect` prints start it so."""
 
-
-def main() -> None:
-    try:
-        from crmguard_server.commands import cli  # here, so that Ctrl-C during the import prints no traceback
-
-        cli.main()
-    except KeyboardInterrupt:
-        sys.exit(130)
-
+from crmguard_server.commands.__main__ import main
 
 if __name__ == "__main__":
     main()

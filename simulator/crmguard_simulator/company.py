@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from crmguard_mockcrm.seeding.recipe import CAST, Recipe
-from crmguard_server.config.home import Home, SetupError, read_json, write_json
+from crmguard_server.config.home import Home, SetupError, make_private, read_json, write_json
 from crmguard_server.runtime.stopping import uninterrupted
 
 SERVER_CLIENTS = {"read": "read-server", "write": "write-server", "desk": "desk-server"}
@@ -95,36 +95,40 @@ class Company:
     def provision(self) -> None:
         if self.passwords_file.exists():
             return
-        from cryptography.fernet import Fernet
-
         from crmguard_mockcrm.flows import FLOWS
-        from crmguard_mockcrm.issuer.provisioning import provision
+        from crmguard_mockcrm.issuer import provisioning as issuer
         from crmguard_mockcrm.issuer.tokens import new_key_pair
-        from crmguard_server.audit.checkpoints import new_private_key
-        from crmguard_server.config.settings import commented_defaults
+        from crmguard_server.runtime import provisioning as servers
 
         home = self.home
-        for folder in (self.crm_database.parent, home.secrets_file("read").parent):
-            make_private(folder)
-        if not home.settings.exists():
-            home.settings.write_text(commented_defaults(), encoding="utf-8")
-        passwords, client_secrets = provision(self.issuer_database, CAST)
+        self._refuse_real_clients()
+        servers.provision(home)
+        make_private(self.crm_database.parent)
+        passwords, client_secrets = issuer.provision(self.issuer_database, CAST)
         signing = new_key_pair()
-        # New keys would make an existing log's digests impossible to check, and its proposals impossible to read.
-        keys = {"digest_key": secrets.token_urlsafe(32), "sealing_key": Fernet.generate_key().decode()}
-        keys["checkpoint_key"] = new_private_key()
-        keys |= home.secrets("write") if home.secrets_file("write").exists() else {}
         files = {
             "issuer": {"private_key": signing.private_pem},
             "crm": {"issuer_public_key": signing.public_pem},
             "agent": {flow: client_secrets[flow] for flow in FLOWS},
         }
         for service, client in SERVER_CLIENTS.items():
+            keys = read_json(home.secrets_file(service))
             files[service] = keys | {"client_id": client, "client_secret": client_secrets[client]}
-        del files["read"]["sealing_key"]
         for service, content in files.items():
             write_json(home.secrets_file(service), content)
         write_json(self.passwords_file, passwords)  # last: its presence says that the rest is complete
+
+    def _refuse_real_clients(self) -> None:
+        """The mock's client secrets would replace those that somebody filled in after `crmguard init`."""
+        if self.home.secrets_file("issuer").exists():
+            return
+        for service in SERVER_CLIENTS:
+            path = self.home.secrets_file(service)
+            if path.exists() and read_json(path).get("client_secret"):
+                raise SetupError(
+                    f"{path} has a client secret that the mock would replace. Use `crmguard serve` with this home, "
+                    "or give the mock another --home."
+                )
 
     def rotate_key(self, *, withdraw: bool) -> str:
         """Returns the new key's id. Cut short at any step, it leaves the key that signs among those that verify."""
@@ -160,10 +164,3 @@ class Company:
 def public_keys(crm_secrets: dict[str, Any]) -> dict[str, float | None]:
     """The issuer's, newest first, each with the time at which it stopped signing."""
     return {crm_secrets["issuer_public_key"]: None, **crm_secrets.get("earlier_keys", {})}
-
-
-def make_private(folder: Path) -> None:
-    """A folder that holds the user's other things keeps its permissions; each secret in it is private anyway."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if all(each.name == "crmguard.toml" for each in folder.iterdir()):
-        folder.chmod(0o700)

@@ -8,10 +8,9 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from crmguard_server.audit.reseeding import forget_writes
-from crmguard_server.config.home import Home
+from crmguard_server.config.home import Home, make_private
 from crmguard_server.config.settings import load_settings
 from crmguard_server.runtime.stopping import sheltering_children, uninterrupted
-from crmguard_simulator.company import make_private
 from crmguard_simulator.controls import label
 from crmguard_simulator.pruning import prune
 from crmguard_simulator.stack import Stack

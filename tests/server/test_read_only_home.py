@@ -14,7 +14,8 @@ from tests.server.test_lost_log import add_entries
 from tests.support import COMMAND, DEAL, ROOT, assert_one_line, environment
 
 # Root ignores permissions until it gives up its capabilities.
-BOUND_BY_PERMISSIONS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+IS_ROOT = sys.platform != "win32" and os.geteuid() == 0
+BOUND_BY_PERMISSIONS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if IS_ROOT else []
 REPLAY = """
 import asyncio, pathlib, sys
 from crmguard_server.evidence.log_sources import LogSources

@@ -1,41 +1,83 @@
-"""The `crmguard` command. Each part registers its subcommands as entry points, which load only when they are used."""
+"""The `crmguard` command. Other parts add subcommands as entry points. Each loads only when it is used."""
 
 import gc
 import io
 import os
+import pkgutil
 import signal
 import sys
+from functools import cache
 from importlib.metadata import entry_points
 
 import click
 
+from crmguard_server.commands.overview import LINES, SECTIONS, USE
 from crmguard_server.config.version import VERSION
 from crmguard_server.runtime.stopping import uninterrupted
+
+OWN_COMMANDS = {
+    "audit": "crmguard_server.commands.audit:audit",
+    "init": "crmguard_server.commands.init:init",
+    "prepare-database": "crmguard_server.commands.prepare_database:prepare_database",
+    "serve": "crmguard_server.commands.serve:serve",
+}
+"""Those that the server has when it is installed alone."""
+
+
+@cache
+def installed_commands() -> dict[str, str]:
+    return {entry.name: entry.value for entry in entry_points(group="crmguard.commands")} | OWN_COMMANDS
+
+
+def load_command(name: str) -> click.Command:
+    with uninterrupted():
+        command: click.Command = pkgutil.resolve_name(installed_commands()[name])
+        if isinstance(command, click.Group):
+            for entry in entry_points(group=f"crmguard.commands.{name}"):  # one part may add to another's group
+                command.add_command(entry.load())
+            for subcommand in command.commands.values():
+                subcommand.short_help = first_sentence(subcommand)
+    return command
+
+
+def first_sentence(command: click.Command) -> str:
+    """All of it. Left to itself, click cuts it off at the edge of the screen."""
+    return command.get_short_help_str(limit=sys.maxsize)
 
 
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(entry_points(group="crmguard.commands").names)
+        return sorted(installed_commands())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        command: click.Command | None = None
-        with uninterrupted():
-            for entry in entry_points(group="crmguard.commands", name=cmd_name):
-                command = entry.load()
-            if isinstance(command, click.Group):  # one part may add to another's group
-                for entry in entry_points(group=f"crmguard.commands.{cmd_name}"):
-                    command.add_command(entry.load())
-        return command
+        if cmd_name in installed_commands():
+            return load_command(cmd_name)
+        if cmd_name in LINES:
+            ctx.fail(f"`{cmd_name}` comes with the whole project, and only the server is installed")
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        installed = self.list_commands(ctx)
+        width = max(map(len, installed))  # the same in every section, so that they line up
+        for audience, lines in SECTIONS.items():
+            rows = [(name, line) for name, line in lines.items() if name in installed]
+            if audience == USE:
+                rows += [(name, first_sentence(load_command(name))) for name in installed if name not in LINES]
+            if rows:
+                with formatter.section(audience):
+                    formatter.write_dl([(name.ljust(width), line) for name, line in rows])
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        first = "demo" if "demo" in installed_commands() else "init"
+        formatter.write_paragraph()
+        formatter.write_text(f"Start with `crmguard {first}`. Every command has a --help of its own.")
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.option("--home", metavar="DIRECTORY", help="The folder with a stack's data, secrets, settings and log.")
 @click.version_option(VERSION)
 def crmguard(home: str | None) -> None:
-    """An AI agent in front of a CRM, through MCP, without handing it the whole database.
-
-    Start with `crmguard demo`.
-    """
+    """An AI agent in front of a CRM, through MCP, without handing it the whole database."""
     if home:
         os.environ["CRMGUARD_HOME"] = home
 

@@ -12,7 +12,8 @@ import click
 FORMAT = 1
 PREFIX = "CRMGUARD_"
 CHECKPOINTS, PUBLIC_KEY = "audit-checkpoints.jsonl", "audit-key.pub"
-SERVICES = ("crm", "issuer", "read", "write", "desk")
+SERVERS = ("read", "write", "desk")
+SERVICES = ("crm", "issuer", *SERVERS)
 
 
 class SetupError(click.ClickException):
@@ -67,8 +68,12 @@ class Home:
     def secrets(self, service: str) -> dict[str, Any]:
         path = self.secrets_file(service)
         if not path.exists():
-            raise SetupError(f"{path} is missing. Run `crmguard seed` to set this home up, or pass --home.")
-        return read_json(path)
+            command = "`crmguard init` (or, for the mock, `crmguard seed`)" if service in SERVERS else "`crmguard seed`"
+            raise SetupError(f"{path} is missing. Run {command} to set this home up, or pass --home.")
+        secrets = read_json(path)
+        if service == "desk" and not secrets.get("client_secret"):  # it also signs approvers' cookies
+            raise SetupError(f"{path} has no client_secret. Fill in the desk's, from your identity provider.")
+        return secrets
 
     def stack_urls(self) -> dict[str, str]:
         stack = read_json(self.stack) if self.stack.exists() else {}
@@ -97,8 +102,19 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_private(path, json.dumps({"format": FORMAT} | content, indent=2) + "\n")
+
+
+def write_private(path: Path, text: str) -> None:
     """Readable by its owner alone, and never seen half written."""
     draft = path.with_suffix(".draft")
     draft.touch(0o600)
-    draft.write_text(json.dumps({"format": FORMAT} | content, indent=2) + "\n", encoding="utf-8")
+    draft.write_text(text, encoding="utf-8")
     draft.replace(path)
+
+
+def make_private(folder: Path) -> None:
+    """A folder that holds the user's other things keeps its permissions; each secret in it is private anyway."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if all(each.name == "crmguard.toml" for each in folder.iterdir()):
+        folder.chmod(0o700)

@@ -5,4 +5,7 @@ from importlib.util import find_spec
 from crmguard_server.config.home import SetupError
 
 if find_spec("psycopg") is None:
-    raise SetupError("database_url needs the PostgreSQL driver. Install it with: pip install 'crmguard[postgres]'")
+    raise SetupError(
+        "database_url needs the PostgreSQL driver. Install again with the extra `postgres`, "
+        "or run: pip install 'psycopg[binary]'"
+    )
