@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UNPINNED := .tools/unpinned
 
 .PHONY: demo demo-unpinned test test-system test-all lint speed pictures
 
@@ -8,10 +9,10 @@ demo: .venv/installed
 
 # What `pip install .` gives somebody today: the newest versions that pyproject.toml allows.
 demo-unpinned:
-	$(PYTHON) -m venv --clear .tools/unpinned
-	.tools/unpinned/bin/python --version
-	.tools/unpinned/bin/python -m pip install --quiet .
-	.tools/unpinned/bin/crmguard demo --no-tui --home .tools/unpinned/home
+	$(PYTHON) -m venv --clear $(UNPINNED)
+	$(UNPINNED)/bin/python --version
+	$(UNPINNED)/bin/python -m pip install --quiet .
+	$(UNPINNED)/bin/crmguard demo --no-tui --home $(UNPINNED)/home
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "not system"

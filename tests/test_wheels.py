@@ -54,7 +54,7 @@ def unmet_requirements(folder, machine):
         asker, line, asked_extra = waiting.pop()
         wanted = Requirement(line)
         name = canonicalize_name(wanted.name)
-        if name == "crmguard" or not applies(wanted, machine, asked_extra):
+        if name in ("crmguard", "pip") or not applies(wanted, machine, asked_extra):  # every environment has pip
             continue
         if name not in wheels or parse_wheel_filename(wheels[name].name)[1] not in wanted.specifier:
             unmet.append(f"{asker} needs {line}")
@@ -73,5 +73,5 @@ def test_the_pins_are_complete_and_have_wheels(platform, python, tmp_path):
     command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary", ":all:"]
     command += ["--platform", platform, "--python-version", python, "--dest", tmp_path, *pins_for(machine)]
     downloaded = subprocess.run(command, capture_output=True, text=True)
-    assert downloaded.returncode == 0, downloaded.stderr
+    assert downloaded.returncode == 0, downloaded.stderr[-1000:]
     assert unmet_requirements(tmp_path, machine) == []
