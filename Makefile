@@ -1,10 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UNPINNED := .tools/unpinned
 
-.PHONY: demo test test-system test-all lint speed pictures
+.PHONY: demo demo-unpinned test test-system test-all lint speed pictures
 
 demo: .venv/installed
 	@$(BIN)/crmguard demo
+
+# What `pip install .` gives somebody today: the newest versions that pyproject.toml allows.
+demo-unpinned:
+	$(PYTHON) -m venv --clear $(UNPINNED)
+	$(UNPINNED)/bin/python --version
+	$(UNPINNED)/bin/python -m pip install --quiet .
+	$(UNPINNED)/bin/crmguard demo --no-tui --home $(UNPINNED)/home
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "not system"
