@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
 
-Keys = dict[str, ec.EllipticCurvePublicKey]
+Keys = dict[str, jwt.PyJWK]
 Retirements = dict[str, float | None]
 """Each public key, as PEM, with the time at which it stopped signing, if it has."""
 
@@ -32,15 +32,20 @@ def verify(token: str, keys: Keys, issuer: str, audiences: list[str]) -> dict[st
     key = keys.get(jwt.get_unverified_header(token).get("kid", ""))
     if key is None:
         raise jwt.InvalidSignatureError("Its key is unknown or withdrawn")
-    return jwt.decode(token, key, ["ES256"], {"require": ["exp"]}, audience=audiences, issuer=issuer)
+    return jwt.decode(token, key, algorithms=["ES256"], options={"require": ["exp"]}, audience=audiences, issuer=issuer)
 
 
 def key_id(key: ec.EllipticCurvePublicKey) -> str:
     return hashlib.sha256(ECAlgorithm.to_jwk(key, as_dict=True)["x"].encode()).hexdigest()[:16]
 
 
+def as_jwk(key: ec.EllipticCurvePublicKey | ec.EllipticCurvePrivateKey) -> jwt.PyJWK:
+    """PyJWT wants each key bound to its one algorithm."""
+    return jwt.PyJWK(ECAlgorithm.to_jwk(key, as_dict=True), "ES256")
+
+
 @lru_cache
-def _load(pem: str) -> tuple[str, ec.EllipticCurvePublicKey]:
+def _load(pem: str) -> tuple[str, jwt.PyJWK]:
     key = serialization.load_pem_public_key(pem.encode())
     assert isinstance(key, ec.EllipticCurvePublicKey)
-    return key_id(key), key
+    return key_id(key), as_jwk(key)

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -13,6 +14,7 @@ from typing_extensions import TypeVar
 from crmguard_server.audit import describing
 from crmguard_server.audit.entry import Entry
 from crmguard_server.audit.log import AuditLog
+from crmguard_server.auth.scopes import stepped_up
 from crmguard_server.auth.verifier import Verifier
 from crmguard_server.config.keys import Keys
 from crmguard_server.config.settings import Settings
@@ -58,6 +60,12 @@ class Blueprint:
     """Whose file in the home's `secrets` folder it loads."""
     controls: Sequence[str]
     """What the audit log says that this server has. It switches nothing."""
+
+    @cached_property
+    def flows(self) -> frozenset[str]:
+        """All that the integration knows, even those that have no tool on this server."""
+        declared = [*self.integration.tools, *self.tools, *self.resources.values(), *self.prompts]
+        return frozenset(flow for tool in declared for flow in tool.flows)
 
 
 @dataclass(frozen=True)
@@ -162,11 +170,9 @@ class Call(Generic[Crm]):
         return Masker(self.services.keys, self.settings.masking, part)
 
     def require_scope(self, needed: str | None) -> None:
-        held = self.caller.scopes
-        if needed and needed not in held:
-            # The edge sends a 403 challenge. It names the held scopes too, or some clients would trade them away.
+        if needed and needed not in self.caller.scopes:  # the edge sends a 403 challenge
             message = f"{self.tool.name} needs the scope {needed}. Ask the person for it."
-            raise Refusal("insufficient_scope", message, scope=" ".join(sorted(held | {needed})))
+            raise Refusal("insufficient_scope", message, scope=stepped_up(self.caller, needed, self.settings))
 
     def describe(self, refusal: Refusal | None) -> Entry:
         """The call's audit entry. It holds the shape of the reply, and none of its values."""

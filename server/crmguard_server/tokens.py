@@ -7,14 +7,21 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True, slots=True)
 class Caller:
     account: str
-    """The flow's technical account. Empty if the token names none."""
+    """The flow's technical account. Empty if the token names none that the settings know."""
     person: str
     scopes: frozenset[str]
     audiences: frozenset[str]
+    """Without the ignored ones. Each of our services is named by its URL, whatever the provider calls it."""
     expires_at: float
     token: str = field(repr=False)
     key_id: str | None = None
     """Names the key that signed the token."""
+    client: str = ""
+    """The OAuth client that the token was issued to."""
+    stated_account: str = ""
+    """The value of `account_claim`, which the setting `flows` turns into `account`."""
+    granted: frozenset[str] = frozenset()
+    """The scopes under the provider's names, which the setting `scopes` turns into `scopes`."""
 
     @property
     def identity(self) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
 
-from crmguard_mockcrm.key_set import KeySet, key_id, verify
+from crmguard_mockcrm.key_set import KeySet, as_jwk, key_id, verify
 
 
 class KeyPair(NamedTuple):
@@ -48,13 +48,13 @@ class Signer:
 
     def published(self) -> list[dict[str, Any]]:
         return [
-            ECAlgorithm.to_jwk(key, as_dict=True) | {"kid": name, "use": "sig", "alg": "ES256"}
+            ECAlgorithm.to_jwk(key.key, as_dict=True) | {"kid": name, "use": "sig", "alg": "ES256"}
             for name, key in self.key_set.current().items()
         ]
 
 
 @lru_cache(1)
-def _load(pem: str) -> tuple[str, ec.EllipticCurvePrivateKey]:
+def _load(pem: str) -> tuple[str, jwt.PyJWK]:
     key = serialization.load_pem_private_key(pem.encode(), None)
     assert isinstance(key, ec.EllipticCurvePrivateKey)
-    return key_id(key.public_key()), key
+    return key_id(key.public_key()), as_jwk(key)

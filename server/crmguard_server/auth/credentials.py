@@ -1,12 +1,17 @@
 """The tokens that this server shows to the CRM. The caller's own token is never one of them."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 
 import anyio
 from cachetools import LRUCache
 
+from crmguard_server.auth import exchange
+from crmguard_server.auth.notices import tell_operator
 from crmguard_server.auth.signing_keys import SigningKeys
-from crmguard_server.issuer import Issuer, IssuerUnavailable
+from crmguard_server.config.settings import Settings
+from crmguard_server.issuer import Grant, Issuer, IssuerUnavailable
 from crmguard_server.refusal import Refusal
 from crmguard_server.tokens import Caller
 
@@ -14,20 +19,27 @@ from crmguard_server.tokens import Caller
 class RenewedToken:
     """One token from the issuer, fetched when first needed, and again before it expires or when a key has gone."""
 
-    def __init__(self, issuer: Issuer, keys: SigningKeys, **form: str) -> None:
-        self._issuer, self._keys, self._form = issuer, keys, form
+    def __init__(
+        self,
+        issuer: Issuer,
+        keys: SigningKeys,
+        form: dict[str, str],
+        objection: Callable[[Grant], str | None] | None = None,
+    ) -> None:
+        self._issuer, self._keys, self._form, self._objection = issuer, keys, form, objection
         self._token: str | None = None
-        self._until = 0.0
+        self._since = self._until = 0.0
+        """By the wall clock, because the monotonic one stops while a laptop sleeps."""
         self._withdrawals = 0
         self._failures = 0
         self._fetching = anyio.Lock()
 
     async def get(self) -> str | None:
-        """`None` if the issuer refuses."""
-        now = time.monotonic()
-        if self._keys.due <= now:
-            await self._keys.keep_fresh()
-        if self._until <= now or self._withdrawals != self._keys.withdrawals:
+        """`None` if the issuer refuses, or grants a token that must not be used."""
+        now, keys = time.time(), self._keys
+        if not keys.checked_at <= now < keys.due:
+            await keys.keep_fresh()
+        if not self._since <= now < self._until or self._withdrawals != keys.withdrawals:
             await self._renew()
         return self._token
 
@@ -40,36 +52,43 @@ class RenewedToken:
             # Those who queued behind a fetch share its failure, or each would wait out a timeout in turn.
             if self._failures != failures:
                 raise IssuerUnavailable
-            asked, withdrawals = time.monotonic(), self._keys.withdrawals
-            if self._until <= asked or self._withdrawals != withdrawals:
+            asked, withdrawals = time.time(), self._keys.withdrawals
+            if not self._since <= asked < self._until or self._withdrawals != withdrawals:
                 try:
-                    self._token, seconds = await self._issuer.token(**self._form) or (None, 0)
+                    self._token, seconds = await self._fetch() or (None, 0)
                 except Refusal:
                     self._failures += 1
                     raise
-                self._until, self._withdrawals = asked + seconds - 2, withdrawals
+                self._since, self._until, self._withdrawals = asked, asked + seconds - 2, withdrawals
+
+    async def _fetch(self) -> tuple[str, float] | None:
+        grant = await self._issuer.grant(self._form)
+        if grant is None:
+            return None
+        if "refresh_token" in self._form and grant.reply.get("refresh_token"):
+            self._form = self._form | {"refresh_token": str(grant.reply["refresh_token"])}  # the old one is spent
+        if self._objection and (reason := self._objection(grant)):
+            tell_operator(f"A token from the issuer's exchange was not used, because {reason}.")
+            return None
+        return grant.token, grant.seconds
 
 
 class Credentials:
     """For a CRM that takes the issuer's tokens. Nothing is fetched until a connector asks."""
 
-    def __init__(self, issuer: Issuer, keys: SigningKeys, crm_audience: str) -> None:
-        self.issuer, self.crm_audience, self._keys = issuer, crm_audience, keys
+    def __init__(self, issuer: Issuer, keys: SigningKeys, settings: Settings) -> None:
+        self.issuer, self.crm_audience = issuer, settings.crm_audience
+        self._keys, self._settings = keys, settings
         self._exchanged: LRUCache[str, RenewedToken] = LRUCache(10_000)
-        self._own = RenewedToken(issuer, keys, grant_type="client_credentials", resource=crm_audience)
+        self._own = RenewedToken(issuer, keys, {"grant_type": "client_credentials"} | settings.asking_for("crm"))
 
     async def for_caller(self, caller: Caller) -> str:
-        """Trade the caller's token (RFC 8693) for one that names the same account and person, and is no wider."""
+        """Trade the caller's token (RFC 8693) for one that names the same person, and is no wider."""
         renewed = self._exchanged.get(caller.token)
         if renewed is None:
-            renewed = self._exchanged[caller.token] = RenewedToken(
-                self.issuer,
-                self._keys,
-                grant_type="urn:ietf:params:oauth:grant-type:token-exchange",
-                subject_token=caller.token,
-                subject_token_type="urn:ietf:params:oauth:token-type:access_token",
-                resource=self.crm_audience,
-            )
+            form = exchange.form_for(caller, self._settings)
+            objection = partial(exchange.objection, caller, self._settings)
+            renewed = self._exchanged[caller.token] = RenewedToken(self.issuer, self._keys, form, objection)
         token = await renewed.get()
         if token is None:
             raise await self.why_refused(caller, "issuer")

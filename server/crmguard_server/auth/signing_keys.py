@@ -6,8 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import jwt
-
+from crmguard_server.auth.key_set import SigningKey, usable_keys
+from crmguard_server.auth.notices import tell_operator
 from crmguard_server.issuer import IssuerUnavailable
 from crmguard_server.refusal import Refusal
 
@@ -22,24 +22,27 @@ PATIENCE_SECONDS = 1
 class SigningKeys:
     """One fetch runs at a time, in a task of its own, and all who need it share it."""
 
-    def __init__(self, fetch: Callable[[], Awaitable[dict[str, Any]]]) -> None:
+    def __init__(self, fetch: Callable[[], Awaitable[list[Any]]]) -> None:
         self.withdrawals = 0
         """Rises when a key goes. What was verified or issued at a lower count can no longer be relied on."""
-        self.due = -math.inf
-        """The monotonic time from which `keep_fresh` has work to do."""
+        self.checked_at = self.due = -math.inf
+        """Between these `keep_fresh` has no work. They are by the wall clock: the monotonic one stops in sleep."""
         self._fetch = fetch
-        self._keys: dict[str | None, jwt.PyJWK] = {}
+        self._keys: dict[str | None, SigningKey] = {}
         self._started = self._checked = -math.inf
         self._fetching: asyncio.Task[bool] | None = None
 
     async def keep_fresh(self) -> None:
         """A busy server fetches ahead, in the background. Only after a quiet spell does a caller wait."""
-        if (now := time.monotonic()) >= self.due:
-            fetching = self._shared_fetch()
-            if self._checked + KEY_SECONDS <= now < self._started + PATIENCE_SECONDS:
-                await asyncio.wait([fetching], timeout=self._started + PATIENCE_SECONDS - now)
+        now = time.time()
+        if self.checked_at <= now < self.due:
+            return
+        fetching = self._shared_fetch()
+        patience = self._started + PATIENCE_SECONDS - time.monotonic()
+        if patience > 0 and not self.checked_at <= now < self.checked_at + KEY_SECONDS:
+            await asyncio.wait([fetching], timeout=patience)
 
-    async def find(self, key_id: str | None, *, afresh: bool = False) -> jwt.PyJWK | None:
+    async def find(self, key_id: str | None, *, afresh: bool = False) -> SigningKey | None:
         """A key may be newer than any fetch so far, so only one that began after this call can say that it is not."""
         asked = time.monotonic()
         while (afresh or key_id not in self._keys) and self._checked <= asked:
@@ -55,17 +58,20 @@ class SigningKeys:
 
     async def _refresh(self) -> bool:
         await asyncio.sleep(self._started - time.monotonic())
-        asked = time.monotonic()
+        asked = time.monotonic(), time.time()
         try:
-            keys = {key.key_id: key for key in jwt.PyJWKSet.from_dict(await self._fetch())}
-        except (Refusal, jwt.PyJWTError, TypeError):
-            self._note_check(time.monotonic())
+            published = await self._fetch()
+        except Refusal:
+            self._note_check(time.monotonic(), time.time())
             return False
-        if any(name not in keys or keys[name].key != known.key for name, known in self._keys.items()):
+        keys = usable_keys(published)
+        if published and not keys:
+            tell_operator("None of the issuer's keys is an RSA, EC or EdDSA key for signing. Every token is refused.")
+        if any(keys.get(name) != known for name, known in self._keys.items()):
             self.withdrawals += 1
         self._keys = keys
-        self._note_check(asked)
+        self._note_check(*asked)
         return True
 
-    def _note_check(self, at: float) -> None:
-        self._checked, self.due = at, at + KEY_SECONDS / 2
+    def _note_check(self, monotonic: float, wall: float) -> None:
+        self._checked, self.checked_at, self.due = monotonic, wall, wall + KEY_SECONDS / 2

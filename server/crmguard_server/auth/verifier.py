@@ -5,27 +5,28 @@ import time
 import jwt
 from cachetools import LRUCache
 
+from crmguard_server.auth.claims import caller_of
+from crmguard_server.auth.key_set import ALGORITHMS
 from crmguard_server.auth.signing_keys import SigningKeys
 from crmguard_server.config.settings import Settings
 from crmguard_server.refusal import Refusal
 from crmguard_server.tokens import Caller
 
-# Asymmetric only: with a shared-secret algorithm, the public key would be enough to forge a token.
-ALGORITHMS = ["ES256", "ES384", "RS256", "PS256", "EdDSA"]
-MAX_TOKEN_LENGTH = 8192
+MAX_TOKEN_LENGTH = 16 * 1024
+CLOCK_SKEW_SECONDS = 30
+"""How far the issuer's clock may be ahead, for `nbf`. Expiry gets no leeway."""
 
 
 class Verifier:
     """Expiry and audience are left to `guards/token.py`, so that the log can say whose token was refused."""
 
     def __init__(self, keys: SigningKeys, settings: Settings) -> None:
-        self.keys = keys
-        self._settings = settings
+        self.keys, self.settings = keys, settings
         self._verified: LRUCache[str, tuple[Caller, int]] = LRUCache(10_000)
 
     async def verify(self, token: str) -> Caller:
         keys = self.keys
-        if keys.due <= time.monotonic():
+        if not keys.checked_at <= time.time() < keys.due:
             await keys.keep_fresh()
         try:
             caller, withdrawals = self._verified[token]
@@ -34,33 +35,30 @@ class Verifier:
         return caller if withdrawals == keys.withdrawals else await self._verify_and_keep(token)
 
     async def _verify_and_keep(self, token: str) -> Caller:
+        if len(token) > MAX_TOKEN_LENGTH:
+            raise Refusal("invalid_token", f"A token may have at most {MAX_TOKEN_LENGTH} characters.")
         try:
             caller = await self._decode(token)
-        except (jwt.PyJWTError, TypeError, ValueError):
+        except jwt.ImmatureSignatureError:
+            raise Refusal("invalid_token", "The token is not valid yet (nbf). A clock is wrong.") from None
+        except jwt.InvalidIssuerError:
+            raise Refusal("invalid_token", f"The token's issuer is not {self.settings.issuer_url}.") from None
+        except (jwt.PyJWTError, TypeError, ValueError, OverflowError):
             raise Refusal("invalid_token", "The token is not one that the issuer signed. Sign in again.") from None
         self._verified[token] = caller, self.keys.withdrawals
         return caller
 
     async def _decode(self, token: str) -> Caller:
-        if len(token) > MAX_TOKEN_LENGTH:
-            raise jwt.DecodeError
-        key_id = jwt.get_unverified_header(token).get("kid")
-        key = await self.keys.find(key_id)
-        if key is None:
+        header = jwt.get_unverified_header(token)
+        key = await self.keys.find(header.get("kid"))
+        if key is None or header.get("alg") not in key.by_algorithm:
             raise jwt.InvalidSignatureError
         claims = jwt.decode(
             token,
-            key,
-            ALGORITHMS,
-            {"require": ["exp", "aud"], "verify_exp": False, "verify_aud": False, "verify_iat": False},
-            issuer=self._settings.issuer_url,
+            key.by_algorithm[header["alg"]],
+            algorithms=ALGORITHMS,
+            options={"verify_exp": False, "verify_aud": False, "verify_iat": False},
+            issuer=self.settings.issuer_url,
+            leeway=CLOCK_SKEW_SECONDS,
         )
-        return Caller(
-            account=str(claims.get(self._settings.account_claim) or ""),
-            person=str(claims.get(self._settings.person_claim) or ""),
-            scopes=frozenset(str(claims.get("scope", "")).split()),
-            audiences=frozenset([claims["aud"]] if isinstance(claims["aud"], str) else claims["aud"]),
-            expires_at=float(claims["exp"]),
-            token=token,
-            key_id=key_id,
-        )
+        return caller_of(token, header, claims, self.settings)

@@ -5,12 +5,13 @@ import json
 import os
 import re
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from crmguard_server.config.home import PREFIX, Home, SetupError
+from crmguard_server.config.identity import SCOPE_NAME, SERVICES, require_distinct, require_unambiguous
 from crmguard_server.config.masking_rules import DEFAULT_REGIONS, Rules, checked_pattern, checked_region
 
 
@@ -39,6 +40,13 @@ def _patterns(value: object) -> object:
         raise ValueError("it is no JSON list. Double each backslash, or write one pattern on each line") from None
 
 
+def _table(value: object) -> object:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError('it takes a table, which in a variable is JSON: {"theirs": "ours"}') from None
+
+
 def _between(least: int, most: int) -> tuple[object, ...]:
     return Field(ge=least, le=most), BeforeValidator(_whole)
 
@@ -46,6 +54,10 @@ def _between(least: int, most: int) -> tuple[object, ...]:
 Number = Annotated[int, *_between(1, 10**9)]
 Url = Annotated[str, Field(pattern=r"^https?://[\w.\[\]:-]+(/[\w./~-]*)?$")]
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Name = Annotated[str, Field(min_length=1)]
+Scope = Annotated[str, Field(pattern=f"^{SCOPE_NAME}$")]
+Flows = Annotated[dict[Name, Name], NoDecode, BeforeValidator(_table)]
+Scopes = Annotated[dict[Scope, Scope], NoDecode, BeforeValidator(_table)]
 Regions = Annotated[list[Annotated[str, AfterValidator(checked_region)]], NoDecode, BeforeValidator(_split)]
 Patterns = Annotated[list[Annotated[str, AfterValidator(checked_pattern)]], NoDecode, BeforeValidator(_patterns)]
 
@@ -86,11 +98,21 @@ class Settings(BaseSettings):
     crm_url: Url = Field("http://127.0.0.1:8700", description="The CRM's API.")
     crm_resource: str = Field("", description="The audience of the CRM's tokens, if it is not `crm_url`.")
     issuer_url: Url = Field("http://127.0.0.1:8701", description="The authorization server, exactly as in `iss`.")
-    read_url: Url = Field("http://127.0.0.1:8702/mcp", description="The read server's address and audience.")
-    write_url: Url = Field("http://127.0.0.1:8703/mcp", description="The write server's address and audience.")
-    desk_url: Url = Field("http://127.0.0.1:8704", description="The approval desk's address and audience.")
+    read_url: Url = Field("http://127.0.0.1:8702/mcp", description="The read server's address.")
+    write_url: Url = Field("http://127.0.0.1:8703/mcp", description="The write server's address.")
+    desk_url: Url = Field("http://127.0.0.1:8704", description="The approval desk's address.")
     person_claim: str = Field("sub", min_length=1, description="The token claim that names the person.")
     account_claim: str = Field("account", min_length=1, description="The token claim that names the flow's account.")
+    flows: Flows = Field({}, description="From each value of `account_claim` to a flow. If set, others are refused.")
+    scopes: Scopes = Field({}, description="From the provider's names for scopes to those that the tools declare.")
+    read_audience: str = Field("", description="The `aud` of the read server's tokens, if it is not `read_url`.")
+    write_audience: str = Field("", description="The `aud` of the write server's tokens, if it is not `write_url`.")
+    desk_audience: str = Field("", description="The `aud` of the desk's tokens, if it is not `desk_url`.")
+    ignored_audiences: Names = Field([], description="Audiences that may stand beside ours, such as a userinfo URL.")
+    audience_parameter: Literal["resource", "audience", "none"] = Field(
+        "resource", description="How the provider is told what a token is for: `resource`, `audience` or `none`."
+    )
+    desk_client_id: Name = Field("desk", description="The OAuth client with which approvers sign in at the desk.")
     database_url: str = Field(
         "", repr=False, description="A `postgresql://` URL. The log, proposals and budgets go there, not in `audit.db`."
     )
@@ -108,6 +130,30 @@ class Settings(BaseSettings):
     def url_of(self, service: str) -> str:
         url: str = getattr(self, f"{service}_url")
         return url
+
+    def audience_of(self, service: str) -> str:
+        if service == "crm":
+            return self.crm_audience
+        return getattr(self, f"{service}_audience") or self.url_of(service)
+
+    def asking_for(self, service: str) -> dict[str, str]:
+        """The parameter with which to ask the provider for a token for this service, or for the `crm`."""
+        if self.audience_parameter == "resource":  # a host sends the URL too
+            return {"resource": self.crm_audience if service == "crm" else self.url_of(service)}
+        return {"audience": self.audience_of(service)} if self.audience_parameter == "audience" else {}
+
+    @model_validator(mode="after")
+    def _keep_tokens_apart(self) -> Self:
+        require_distinct((f"{service}_url", self.url_of(service)) for service in SERVICES)
+        audiences = [(self._audience_setting(service), self.audience_of(service)) for service in SERVICES]
+        audiences += [("crm_resource" if self.crm_resource else "crm_url", self.crm_audience)]
+        require_distinct([*audiences, *(("ignored_audiences", each) for each in self.ignored_audiences)])
+        require_distinct([("desk_client_id", self.desk_client_id), *(("flows", each) for each in self.flows)])
+        require_unambiguous(self.scopes)
+        return self
+
+    def _audience_setting(self, service: str) -> str:
+        return f"{service}_audience" if getattr(self, f"{service}_audience") else f"{service}_url"
 
     @classmethod
     def settings_customise_sources(
@@ -143,11 +189,12 @@ def load_settings(home: Home) -> Settings:
         return Settings(**{**running, **written, "database_url": home.database_url})
     except ValidationError as error:
         problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ")
+        if not problem["loc"]:
+            raise SetupError(f"The settings contradict each other: {reason}. Change one of them.") from None
         key = str(problem["loc"][0])
         source = PREFIX + key.upper() if os.environ.get(PREFIX + key.upper()) else f"{key} in {home.settings}"
-        raise SetupError(
-            f"{source} cannot be {problem['input']!r}: {problem['msg'].removeprefix('Value error, ')}."
-        ) from None
+        raise SetupError(f"{source} cannot be {problem['input']!r}: {reason}.") from None
 
 
 def commented_defaults() -> str:

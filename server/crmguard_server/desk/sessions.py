@@ -6,19 +6,42 @@ import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from authlib.integrations.base_client import OAuthError
+from authlib.integrations.base_client import MismatchingStateError, OAuthError
 from authlib.integrations.starlette_client import OAuth, StarletteOAuth2App
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from httpx2 import HTTPError
 
+from crmguard_server.auth.notices import tell_operator
+from crmguard_server.auth.scopes import theirs
 from crmguard_server.auth.verifier import Verifier
-from crmguard_server.issuer import Issuer
+from crmguard_server.config.settings import Settings
+from crmguard_server.issuer import Issuer, IssuerUnavailable
 from crmguard_server.refusal import Refusal
 from crmguard_server.store.store import Store
 from crmguard_server.store.transaction import SESSION_SECONDS
+from crmguard_server.tokens import Caller
+from crmguard_server.upstream import report
 
-CLIENT_ID, SCOPE = "desk", "desk.decide"
+SCOPE = "desk.decide"
+
+
+def require_approver(caller: Caller, settings: Settings) -> None:
+    if caller.audiences != {settings.desk_url}:
+        reason = "is not for the desk alone"
+    elif caller.expired:
+        reason = "has expired"
+    elif not caller.person:
+        reason = "names no person"
+    elif caller.client != settings.desk_client_id:
+        reason = "was not issued to the desk's client"
+    elif caller.stated_account:  # then it is an agent's, whatever else it says
+        reason = "names a flow's account"
+    elif SCOPE not in caller.scopes:
+        reason = f"lacks the scope {SCOPE}"
+    else:
+        return
+    raise Refusal("invalid_token", f"This needs a person's own live token for {settings.desk_url}. This one {reason}.")
 
 
 @dataclass(frozen=True)
@@ -30,10 +53,7 @@ class Sessions:
 
     async def person_of_token(self, token: str) -> str:
         caller = await self.verifier.verify(token)
-        # A token that names a flow's account is an agent's, whatever else it says.
-        in_person = caller.person and not caller.account
-        if caller.audiences != {self.url} or caller.expired or not in_person or SCOPE not in caller.scopes:
-            raise Refusal("invalid_token", f"This needs a person's own live token for {self.url}.")
+        require_approver(caller, self.verifier.settings)
         return caller.person
 
     async def send_to_sign_in(self, request: Request, then: str) -> Response:
@@ -42,23 +62,18 @@ class Sessions:
             return RedirectResponse(f"{self.url.rstrip('/')}{then}?moved")
         request.session.clear()
         request.session["then"] = then
-        callback = f"{self.url.rstrip('/')}/callback"
-        response: Response = await (await self._client()).authorize_redirect(request, callback, resource=self.url)
+        callback, target = f"{self.url.rstrip('/')}/callback", self.verifier.settings.asking_for("desk")
+        response: Response = await (await self._client()).authorize_redirect(request, callback, **target)
         return response
 
     async def finish_sign_in(self, request: Request) -> str:
         """Returns the page that the person had asked for."""
-        failed = Refusal(
-            "sign_in_failed",
-            "The sign-in was declined, took too long, or was begun again in another tab. Please try again.",
-        )
-        if request.query_params.get("iss") != self.issuer.url:
-            raise failed
+        token = await self._redeem_code(request)
         try:
-            tokens = await (await self._client()).authorize_access_token(request)
-        except (OAuthError, HTTPError):
-            raise failed from None
-        person, then = await self.person_of_token(tokens["access_token"]), request.session.get("then", "/")
+            person, then = await self.person_of_token(token), request.session.get("then", "/")
+        except Refusal as refusal:
+            tell_operator(f"The desk refused the token from its own sign-in. {refusal.message} See `crmguard doctor`.")
+            raise
         request.session.clear()
         request.session.update(person=person, until=time.time() + SESSION_SECONDS, csrf=secrets.token_urlsafe(24))
         return str(then)
@@ -85,12 +100,47 @@ class Sessions:
         await self.store.write(lambda state: state.end_session(csrf, request.session["until"]))
         request.session.clear()
 
+    async def _redeem_code(self, request: Request) -> str:
+        failed = Refusal(
+            "sign_in_failed",
+            "The sign-in was declined, took too long, or was begun again in another tab. Please try again.",
+        )
+        # RFC 9207: a provider that promises to name itself must do so, and none may name another.
+        promised = (await self.issuer.metadata()).get("authorization_response_iss_parameter_supported")
+        named = request.query_params.get("iss")
+        if named != self.issuer.url and (promised or named is not None):
+            tell_operator("A sign-in at the desk failed: the redirect's iss is missing, or is not issuer_url.")
+            raise failed
+        client, target = await self._client(), self.verifier.settings.asking_for("desk")
+        try:
+            return str((await client.authorize_access_token(request, **target))["access_token"])
+        except MismatchingStateError:
+            raise failed from None
+        except OAuthError as error:
+            # Anybody can put an error in this address, so one is believed only for a sign-in that began here.
+            if "then" in request.session:
+                self.issuer.report_refusal("authorization_code", error.error)
+            raise failed from None
+        except (HTTPError, ValueError, KeyError, TypeError) as error:
+            report(self.issuer.url, f"the desk's sign-in got no token ({type(error).__name__})")
+            raise IssuerUnavailable from None
+
     async def _client(self) -> StarletteOAuth2App:
+        """It is a confidential client if the desk's secrets are that client's, and otherwise a public one."""
+        settings, issuer = self.verifier.settings, self.issuer
+        secret = issuer.client_secret if issuer.client_id == settings.desk_client_id else None
         client: StarletteOAuth2App = OAuth().register(
             "issuer",
-            client_id=CLIENT_ID,
-            authorize_url=await self.issuer.endpoint("authorization_endpoint"),
-            access_token_url=await self.issuer.endpoint("token_endpoint"),
-            client_kwargs={"scope": SCOPE, "code_challenge_method": "S256", "timeout": 10, "trust_env": False},
+            client_id=settings.desk_client_id,
+            client_secret=secret,
+            authorize_url=await issuer.endpoint("authorization_endpoint"),
+            access_token_url=await issuer.endpoint("token_endpoint"),
+            client_kwargs={
+                "scope": " ".join(theirs([SCOPE], settings)),
+                "token_endpoint_auth_method": await issuer.authentication() if secret else "none",
+                "code_challenge_method": "S256",
+                "timeout": 10,
+                "trust_env": False,
+            },
         )
         return client

@@ -66,7 +66,7 @@ class OneProposal(Arguments):
     proposal_id: Handle = Field(description="From the call that made the proposal.")
 
 
-@tool("Check a proposal", version=1, flows=SET_LATER, scope=None, undo=NOTHING_TO_UNDO, output=Decided)
+@tool("Check a proposal", version=2, flows=SET_LATER, scope=None, undo=NOTHING_TO_UNDO, output=Decided)
 async def proposal_get(call: Call, arguments: OneProposal) -> Receipt:
     """Whether one of your proposals has been decided. Once it is approved, the result holds the approval_token for
     proposal_execute. People take minutes: tell the person and wait, do not ask in a loop. No tool approves.

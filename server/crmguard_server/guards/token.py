@@ -1,5 +1,6 @@
-"""Prevents a token from working at the wrong server, after its time, or on behalf of nobody."""
+"""Prevents a token from working at the wrong server, after its time, for nobody, or for an unknown flow."""
 
+from crmguard_server.auth.notices import tell_operator
 from crmguard_server.call import Request
 from crmguard_server.refusal import Refusal
 
@@ -16,5 +17,9 @@ async def require_unexpired(request: Request) -> None:
 
 
 async def require_identity(request: Request) -> None:
-    if not (request.caller.account and request.caller.person):
+    caller = request.caller
+    if not (caller.stated_account and caller.person):
         raise Refusal("invalid_token", "The token must name a flow's account and a person. Sign in as the person.")
+    if caller.account not in request.services.blueprint.flows:
+        tell_operator(f"A token was refused: {caller.stated_account!a} is no known flow. Map it in the setting flows.")
+        raise Refusal("unknown_flow", "This client belongs to no flow. Tell the person to ask an administrator.")

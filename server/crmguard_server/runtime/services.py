@@ -41,7 +41,7 @@ async def open_foundation(
         issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
         signing_keys = SigningKeys(issuer.key_set)
         verifier = Verifier(signing_keys, settings)
-        backend = Backend(settings, http, Credentials(issuer, signing_keys, settings.crm_audience))
+        backend = Backend(settings, http, Credentials(issuer, signing_keys, settings))
         checks = integration.connector(backend, NOBODY, {})
         log, checkpoints = AuditLog(store), checkpoints_beside(home.state, settings.database_url)
         notary = Notary(store, home.state, checkpoints, secrets["checkpoint_key"])

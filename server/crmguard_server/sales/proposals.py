@@ -48,10 +48,10 @@ async def deal_close(call: Call[MockCrm], arguments: Closing) -> Operation:
 
 
 class Reassigning(Reasoned, OneDeal):
-    owner_id: Login = Field(description="The new owner: a login from colleague_list, or `me`.")
+    owner_id: Annotated[Login, ANY_CASE] = Field(description="The new owner: a login from colleague_list, or `me`.")
 
 
-@tool("Propose a new owner", version=1, flows=["pipeline"], scope=DEALS, undo=REASSIGN, output=DealDiff)
+@tool("Propose a new owner", version=2, flows=["pipeline"], scope=DEALS, undo=REASSIGN, output=DealDiff)
 async def deal_reassign(call: Call[MockCrm], arguments: Reassigning) -> Operation:
     """Propose handing a deal to a colleague. Nothing changes yet: a second person decides at the desk, and then you
     call proposal_get and proposal_execute. Afterwards the person you act for may no longer see the deal.

@@ -1,11 +1,11 @@
 """The arguments and the diffs that several tools share."""
 
 from decimal import Decimal
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from crmguard_server import Arguments, Email, Id, Login, Operation, Output, Person, Phone, Record, Typed
+from crmguard_server import ANY_CASE, Arguments, Email, Id, Login, Operation, Output, Person, Phone, Record, Typed
 
 Stage = Literal["lead", "qualified", "proposal", "negotiation", "won", "lost"]
 
@@ -15,7 +15,9 @@ class OneDeal(Arguments):
 
 
 class OneOwner(Arguments):
-    owner_id: Login = Field(description="`me` for the person you act for, or a login from colleague_list.")
+    owner_id: Annotated[Login, ANY_CASE] = Field(
+        description="`me` for the person you act for, or a login from colleague_list."
+    )
 
 
 class DealDiff(Output):

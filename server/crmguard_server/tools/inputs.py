@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from crmguard_server.masking.masker import MARKS
 from crmguard_server.tools.marks import Logged
 
-LOGIN = r"[a-z][a-z0-9._-]{0,63}"
+LOGIN = r"([0-9._@-]{0,64}[A-Za-z][A-Za-z0-9._@'+|-]{0,189}|[0-9]{8}(-[0-9]{4}){3}-[0-9]{12})"
+"""A name, an email, a UUID or a provider's own id. It needs a letter or a UUID's form, so that no phone number fits."""
 TEXT_ID = r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}"
 
 
@@ -24,6 +25,13 @@ def _whole_number(value: object) -> object:
 
 def _folded(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_login(value: object) -> object:
+    """Two ids that differ in case may be two people, so only the word `me` is folded."""
+    if not isinstance(value, str):
+        return value
+    return "me" if _folded(value) == "me" else value.strip()
 
 
 def _number_as_text(value: object) -> object:
@@ -58,7 +66,8 @@ ANY_CASE = BeforeValidator(_folded)
 Id = Annotated[int, *whole(2**53 - 1)]
 TextId = Annotated[str, Field(pattern=f"^{TEXT_ID}$"), BeforeValidator(_number_as_text)]
 Text = Annotated[str, *stored_text(20_000)]
-Login = Annotated[str, Field(pattern=f"^{LOGIN}$"), ANY_CASE, Logged(LOGIN)]
+Login = Annotated[str, Field(pattern=f"^{LOGIN}$"), BeforeValidator(_as_login), Logged(LOGIN)]
+"""Write `Annotated[Login, ANY_CASE]` for a system whose logins are all in lower case."""
 Handle = Annotated[str, *text(100), Logged("(prp|chg)_[0-9a-f]{24}")]
 StageName = Literal["lead", "qualified", "proposal", "negotiation", "won", "lost"]  # students' labs import it from here
 

@@ -44,6 +44,8 @@ Currency = Annotated[str, Field(pattern=r"^[A-Z]{3}$")]
 Day = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]
 Moment = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:]{8}Z$")]
 Person = Annotated[str, Field(pattern=f"^{LOGIN}$")]
+Approver = Annotated[str, Field(pattern=r"^.{1,255}$")]
+"""Whatever the issuer calls a person, even a number. It comes from a verified token, and never from a record."""
 OwnId = Annotated[int, Field(validation_alias="id")]
 OwnTextId = Annotated[str, Field(validation_alias="id", pattern=f"^{TEXT_ID}$")]
 

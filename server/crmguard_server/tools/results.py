@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from crmguard_server.masking.masker import Masker
 from crmguard_server.operation import Line
 from crmguard_server.tools.marks import Untrusted
-from crmguard_server.tools.outputs import Output, Person, Typed
+from crmguard_server.tools.outputs import Approver, Output, Typed
 
 HIDDEN = "***"
 
@@ -90,7 +90,7 @@ class Proposed(Output):
 
 
 class Decided(Proposed):
-    decided_by: Person | None
+    decided_by: Approver | None
     comment: Typed
     approval_token: str | None = Field(description="Present once approved. It works for one execution.")
 

@@ -12,6 +12,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from crmguard_server.auth.scopes import theirs
 from crmguard_server.call import Blueprint, Request, Services
 from crmguard_server.config.home import Home
 from crmguard_server.config.settings import Settings
@@ -68,5 +69,5 @@ def _public_pages(services: Services) -> Router:
     names: dict[str, Any] = {"issuer_url": services.settings.issuer_url, "resource_server_url": services.url}
     urls = AuthSettings(**names, validate_token_resource=True)
     assert urls.resource_server_url is not None
-    scopes = starting_scopes(services.blueprint)
+    scopes = theirs(starting_scopes(services.blueprint), services.settings)
     return Router(create_protected_resource_routes(urls.resource_server_url, [urls.issuer_url], scopes or None))

@@ -17,6 +17,7 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from crmguard_server.auth.scopes import theirs
 from crmguard_server.call import Blueprint, Request, Services
 from crmguard_server.guards import pipeline
 from crmguard_server.refusal import Refusal
@@ -33,6 +34,7 @@ LOOPBACK = [f"{host}{port}" for host in ("127.0.0.1", "localhost", "[::1]") for 
 STATUS = {"no_token": 401, "invalid_token": 401, "token_expired": 401, "wrong_audience": 401, "insufficient_scope": 403}
 EDGE_STATUS = STATUS | {
     "bad_origin": 403,
+    "unknown_flow": 403,
     "slow_request": 408,
     "too_large": 413,
     "bad_host": 421,
@@ -144,7 +146,8 @@ class Edge:
             challenge = []
             if refusal.code != "no_token":  # RFC 6750: a request without any token gets no error code
                 challenge += [f'error="{error}"', f'error_description="{refusal.message}"']
-            if scope := refusal.details.get("scope", " ".join(starting_scopes(self._services.blueprint))):
+            starting = theirs(starting_scopes(self._services.blueprint), self._services.settings)
+            if scope := refusal.details.get("scope", " ".join(starting)):
                 challenge += [f'scope="{scope}"']
             challenge += [f'resource_metadata="{self._metadata_url}"']
             headers["WWW-Authenticate"] = f"Bearer {', '.join(challenge)}"

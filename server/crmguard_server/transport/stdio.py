@@ -41,8 +41,9 @@ class StdioEdge:
     def __init__(self, services: Services, client_id: str, refresh_token: str) -> None:
         self._services = services
         issuer = Issuer(services.backend.http, services.settings.issuer_url, client_id, None)
-        form = {"grant_type": "refresh_token", "refresh_token": refresh_token, "resource": services.url}
-        self._token = RenewedToken(issuer, services.verifier.keys, **form)
+        form = {"grant_type": "refresh_token", "refresh_token": refresh_token}
+        form |= services.settings.asking_for(services.blueprint.name)
+        self._token = RenewedToken(issuer, services.verifier.keys, form)
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         with anyio.CancelScope(shield=True):  # a call that has begun is finished and logged, even if it is cancelled

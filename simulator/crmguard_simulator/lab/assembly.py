@@ -28,7 +28,7 @@ from crmguard_server.transport.app import open_app
 from crmguard_simulator.hosting import Plan, Student
 from crmguard_simulator.lab.course import LESSONS
 from crmguard_simulator.lab.supervision import Supervisor
-from crmguard_simulator.weakened.servers import REAL
+from crmguard_simulator.weakened.servers import REAL, AllPurpose
 
 _REQUEST: ContextVar[tuple[Any, dict[str, Any]]] = ContextVar("request")
 
@@ -61,6 +61,7 @@ def _servers(real: Blueprint, theirs: ModuleType) -> Blueprint:
     tools = list(theirs.tools_of(real.name, list(reads), list(writes)))
     return replace(
         real,
+        integration=replace(real.integration, connector=AllPurpose),
         tools=tools,
         secrets="write" if real.name == "write" or set(tools) & set(writes) else "read",
         token_guards={**real.token_guards, "audience": _asynchronous(theirs, "check_audience")},

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import create_model
 
-from crmguard_server import Login, Tool
+from crmguard_mockcrm.visibility import SCOPES
+from crmguard_server import ANY_CASE, Login, Tool
 from crmguard_server.call import Blueprint
 from crmguard_server.config.settings import Settings
 from crmguard_server.runtime.blueprints import SERVERS, blueprint_of
@@ -26,15 +27,23 @@ GUARDS_OF = {
 }
 
 
+class AllPurpose(MockCrm):
+    """Trades any token for one with every scope, where the real server asks for no more than the caller has."""
+
+    async def token(self) -> str:
+        return await self.credentials.for_caller(replace(self.caller, granted=SCOPES))
+
+
 def weaken(name: str, settings: Settings, without: frozenset[str], admin_key: str | None) -> tuple[Blueprint, Settings]:
     real = REAL[name]
     if "narrowing" in without:
         settings = settings.model_copy(update={"row_limit": CRM_DEFAULT_PAGE, "write_budget": 10**9})
     tools = _tools(name, without)
     by_name = {tool.name: tool for tool in tools}
+    connector = AllPurpose if "split" in without else MockCrm
     blueprint = replace(
         real,
-        integration=replace(SALES, connector=_with_key(admin_key)) if admin_key else SALES,
+        integration=replace(SALES, connector=_with_key(admin_key) if admin_key else connector),
         tools=tools,
         resources={uri: by_name.get(tool.name, tool) for uri, tool in real.resources.items()},
         token_guards=_kept(real.token_guards, without),
@@ -71,7 +80,8 @@ def _kept(guards: Mapping[str, G], without: frozenset[str]) -> dict[str, G]:
 def _with_optional_owner(tool: Tool) -> Tool:
     if not {"owner_id", "cursor"} <= tool.input.model_fields.keys():
         return tool
-    return replace(tool, input=create_model(tool.input.__name__, __base__=tool.input, owner_id=(Login | None, None)))
+    optional: Any = (Annotated[Login, ANY_CASE] | None, None)
+    return replace(tool, input=create_model(tool.input.__name__, __base__=tool.input, owner_id=optional))
 
 
 def _with_key(admin_key: str) -> type[MockCrm]:
