@@ -6,9 +6,11 @@ import time
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from jwt.algorithms import HMACAlgorithm
 from jwt.utils import base64url_encode
 
+from crmguard_mockcrm.key_set import as_jwk
 from tests.mcp_client import Mcp
 from tests.support import DEAL, bearer, http
 
@@ -30,7 +32,8 @@ class Forger:
 
     def signed(self, key=None, **changed):
         claims = {name: value for name, value in (self.claims | changed).items() if value is not None}
-        return jwt.encode(claims, key or self.home.secrets("issuer")["private_key"], "ES256", self.header)
+        key = key or load_pem_private_key(self.home.secrets("issuer")["private_key"].encode(), None)
+        return jwt.encode(claims, as_jwk(key), "ES256", self.header)
 
     def edited(self):
         header, _, signature = self.real.split(".")
@@ -55,7 +58,7 @@ def segment(content):
 FAKES = {
     "another key": lambda forger: forger.signed(ec.generate_private_key(ec.SECP256R1())),
     "edited claims": Forger.edited,
-    "unsigned": lambda forger: jwt.encode(forger.claims, None, "none", forger.header),
+    "unsigned": lambda forger: f"{segment(forger.header | {'alg': 'none'})}.{segment(forger.claims)}.",
     "swapped algorithm": Forger.with_the_public_key_as_secret,
     "wrong issuer": lambda forger: forger.signed(iss="https://issuer.example"),
     "wrong audience": lambda forger: forger.signed(aud=forger.other_audience),

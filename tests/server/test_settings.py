@@ -45,6 +45,16 @@ def test_a_variable_wins_over_the_file(tmp_path, monkeypatch):
         (b"keep_patterns = ['\\b']", "keep_patterns.*empty text"),
         (b'mask_patterns = ["\\bEMP"]', "single quotes"),
         (b"mask_patterns = [7]", "mask_patterns.*string"),
+        (b'read_audience = "crm"\nwrite_audience = "crm"', "read_audience and write_audience"),
+        (b'desk_audience = "http://127.0.0.1:8702/mcp"', "read_url and desk_audience"),
+        (b'write_url = "http://127.0.0.1:8702/mcp"\nwrite_audience = "w"', "read_url and write_url"),
+        (b'read_audience = "crm"\ncrm_resource = "crm"', "read_audience and crm_resource"),
+        (b'ignored_audiences = ["http://127.0.0.1:8704"]', "desk_url and ignored_audiences"),
+        (b'ignored_audiences = ["http://127.0.0.1:8700"]', "crm_url and ignored_audiences"),
+        (b'flows = {desk = "summary"}', "desk_client_id and flows"),
+        (b'scopes = {"api://r/use" = "crm.read", "api://w/use" = "crm.write"}', "two names that end in 'use'"),
+        (b'scopes = {"two words" = "crm.read"}', "scopes"),
+        (b'[scopes]\ndeals.read = "crm.read"', "scopes.*in quotes"),
         (b"row_limit: 7", "line 1"),
         (b'crm_url = "crm"', "crm_url"),
         ("row_limit = 7".encode("utf-16"), "UTF-8"),
@@ -62,6 +72,7 @@ def test_a_mistake_is_named(tmp_path, content, words):
         ("CRMGUARD_ROW_LIMT", "5"),
         ("CRMGUARD_ROW_LIMIT", "many"),
         ("CRMGUARD_REGIONS", "UK"),
+        ("CRMGUARD_FLOWS", "host=summary"),
         ("CRMGUARD_KEEP_PATTERNS", r'["\d"]'),
     ],
 )
@@ -104,6 +115,11 @@ def test_a_variable_holds_a_pattern_on_each_line_or_a_json_list(tmp_path, monkey
 def test_a_variable_lists_regions(tmp_path, monkeypatch, written):
     monkeypatch.setenv("CRMGUARD_REGIONS", written)
     assert load(tmp_path, b"").masking.regions == ("FR", "DK")
+
+
+def test_a_variable_holds_a_table_as_json_and_replaces_the_files(tmp_path, monkeypatch):
+    monkeypatch.setenv("CRMGUARD_FLOWS", '{"Host": "summary"}')
+    assert load(tmp_path, b'flows = {old = "pipeline"}').flows == {"Host": "summary"}
 
 
 def test_a_changed_copy_has_its_own_masking_rules():

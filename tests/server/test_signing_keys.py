@@ -11,6 +11,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
 
+from crmguard_mockcrm.key_set import as_jwk
 from crmguard_server.auth import signing_keys
 from crmguard_server.auth.signing_keys import REFETCH_SECONDS
 from tests.go_between import go_between
@@ -46,7 +47,7 @@ class StandIn:
         claims = {"iss": self.url, "aud": self.site.settings.read_url, "exp": time.time() + 600}
         claims |= {"sub": "rep", "account": "summary", "scope": "crm.deals.read"}
         key = self.keys.get(name) or ec.generate_private_key(ec.SECP256R1())
-        return Mcp(self.site.url("read"), jwt.encode(claims, key, "ES256", {"kid": name}))
+        return Mcp(self.site.url("read"), jwt.encode(claims, as_jwk(key), "ES256", {"kid": name}))
 
 
 @pytest.fixture

@@ -41,6 +41,8 @@ def _patterns(value: object) -> object:
 
 
 def _table(value: object) -> object:
+    if isinstance(value, dict) and any(isinstance(each, dict) for each in value.values()):
+        raise ValueError("TOML splits a name at its dots. Put each name in quotes")
     try:
         return json.loads(value) if isinstance(value, str) else value
     except ValueError:

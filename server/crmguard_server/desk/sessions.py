@@ -12,36 +12,15 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from httpx2 import HTTPError
 
+from crmguard_server.auth.approvers import SCOPE, objections
 from crmguard_server.auth.notices import tell_operator
 from crmguard_server.auth.scopes import theirs
 from crmguard_server.auth.verifier import Verifier
-from crmguard_server.config.settings import Settings
 from crmguard_server.issuer import Issuer, IssuerUnavailable
 from crmguard_server.refusal import Refusal
 from crmguard_server.store.store import Store
 from crmguard_server.store.transaction import SESSION_SECONDS
-from crmguard_server.tokens import Caller
 from crmguard_server.upstream import report
-
-SCOPE = "desk.decide"
-
-
-def require_approver(caller: Caller, settings: Settings) -> None:
-    if caller.audiences != {settings.desk_url}:
-        reason = "is not for the desk alone"
-    elif caller.expired:
-        reason = "has expired"
-    elif not caller.person:
-        reason = "names no person"
-    elif caller.client != settings.desk_client_id:
-        reason = "was not issued to the desk's client"
-    elif caller.stated_account:  # then it is an agent's, whatever else it says
-        reason = "names a flow's account"
-    elif SCOPE not in caller.scopes:
-        reason = f"lacks the scope {SCOPE}"
-    else:
-        return
-    raise Refusal("invalid_token", f"This needs a person's own live token for {settings.desk_url}. This one {reason}.")
 
 
 @dataclass(frozen=True)
@@ -53,7 +32,8 @@ class Sessions:
 
     async def person_of_token(self, token: str) -> str:
         caller = await self.verifier.verify(token)
-        require_approver(caller, self.verifier.settings)
+        for reason in objections(caller, self.verifier.settings).values():
+            raise Refusal("invalid_token", f"This needs a person's own live token for {self.url}. {reason}")
         return caller.person
 
     async def send_to_sign_in(self, request: Request, then: str) -> Response:
