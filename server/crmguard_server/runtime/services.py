@@ -37,7 +37,7 @@ def connect_upstream(
     issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
     signing_keys = SigningKeys(issuer.key_set)
     verifier = Verifier(signing_keys, settings)
-    return verifier, Backend(settings, http, Credentials(issuer, signing_keys, settings.crm_audience))
+    return verifier, Backend(settings, http, Credentials(issuer, signing_keys, settings))
 
 
 @asynccontextmanager
