@@ -3,13 +3,17 @@
 import json
 from urllib.parse import quote, urlencode
 
+import jsonschema
+import pytest
 import schemathesis
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from crmguard_mockcrm.api import replies
 from tests.fuzzing import HIDDEN, VALUES, ids_of, mark_hidden_rows
 from tests.support import DEAL, bearer, http
 
+AS_JSON = {"Content-Type": "application/json"}
 PLACES = ("path_parameters", "query", "body")
 LIKELY = {"table": "deals", "version": 1, "body.version": None, "drop_version": None}
 
@@ -17,8 +21,9 @@ LIKELY = {"table": "deals", "version": 1, "body.version": None, "drop_version": 
 class Fuzzer:
     """`own` and `foreign` hold values, by argument, that chance would never hit: the caller's records and others'."""
 
-    def __init__(self, url, token, own, foreign, forbidden=None):
+    def __init__(self, url, token, own, foreign, forbidden=None, described=True):
         self.url, self.token, self.own, self.foreign, self.forbidden = url, token, own, foreign, forbidden
+        self.described = described
         self.description = http.get(f"{url}/openapi.json").json()
 
     def run(self, wanted=lambda path: True, examples=25):
@@ -63,11 +68,26 @@ class Fuzzer:
         segments = {name: quote(str(value), safe="", errors="surrogatepass") for name, value in path.items()}
         url = f"{self.url}{operation.path.format(**segments)}?{urlencode(query, errors='surrogatepass')}"
         content = json.dumps(body) if isinstance(body, dict | list | str | int | float) else None
-        headers = bearer(self.token) | {"Content-Type": "application/json"}
+        headers = bearer(self.token) | AS_JSON
         response = http.request(operation.method, url, content=content, headers=headers)
         assert response.status_code < 500, (operation.label, request)
         assert not (self.forbidden and self.forbidden in response.text), (operation.label, request)
+        # An empty segment, a dot or a slash in the path leads to another endpoint, or to none.
+        if self.described and all(each.strip(".") and "%2F" not in each for each in segments.values()):
+            assert_as_described(self.description, operation.method, operation.path, response)
         return response.is_success
+
+
+def assert_as_described(description, method, path, response):
+    described = description["paths"][path][method.lower()]["responses"]
+    assert str(response.status_code) in described, (method, path, response.text)
+    media_type = response.headers["content-type"].partition(";")[0]
+    schema = described[str(response.status_code)]["content"][media_type]["schema"]
+    assert schema, (method, path, "the reply is not described")
+    body = response.json() if media_type == "application/json" else response.text
+    if isinstance(body, dict) and "items" in body:
+        body["items"] = body["items"][:3] + body["items"][-3:]  # a page of thousands would take seconds
+    jsonschema.Draft202012Validator(schema | {"components": description["components"]}).validate(body)
 
 
 def aimed(request, known):
@@ -100,6 +120,38 @@ def test_no_request_makes_the_crms_administration_or_checks_fail(company):
         assert fuzzer.run(lambda path, prefix=prefix: path.startswith(prefix), examples=50) == []
 
 
+def test_what_chance_would_not_reach_is_as_described_too(company):
+    description = http.get(f"{company.urls['crm']}/openapi.json").json()
+    deal, admin = f"/deals/{DEAL}", bearer(company.token(None, "admin", "crm"))
+    one_deal = company.token(None, "rep", "crm", deal_id=DEAL)
+    contacts_only = company.token(None, "rep", "crm", "crm.contacts.read")
+    answers = [
+        (200, "/deals/{deal_id}", company.crm("PATCH", deal, custom_fields={"x_source": "fair"})),
+        (200, "/deals/{deal_id}", company.crm("GET", deal, token=company.token(None, "rep", "crm", "crm.deals.read"))),
+        (200, "/{table}/{record_id}/versions/{version}", company.crm("GET", f"{deal}/versions/1")),
+        (200, "/deals", company.crm("GET", "/deals", params={"only": "name"})),
+        (200, "/deals/{deal_id}", company.crm("PATCH", deal, "rep", owner_id="teammate")),
+        (400, "/deals/{deal_id}", http.patch(company.urls["crm"] + deal, content=b"\xff", headers=admin | AS_JSON)),
+        (401, "/deals", company.crm("GET", "/deals", token="none")),
+        (403, "/deals", company.crm("GET", "/deals", token=contacts_only)),
+        (403, "/admin/sql", company.crm("POST", "/admin/sql", "rep", sql="SELECT 1")),
+        (403, "/checks/sight", company.crm("GET", "/checks/sight", params={"person": "rep"})),
+        (404, "/reports/pipeline", company.crm("GET", "/reports/pipeline", token=one_deal, params={"owner_id": "x"})),
+        (409, "/deals/{deal_id}", company.crm("PATCH", deal, version=1, name="Late")),
+    ]
+    for status, path, answer in answers:
+        assert answer.status_code == status, (path, answer.text)
+        assert_as_described(description, answer.request.method, path, answer)
+
+
+@pytest.mark.parametrize(
+    ("path", "model"), [("/deals", "Deal"), ("/accounts", "Account"), ("/contacts", "Contact"), ("/users", "User")]
+)
+def test_every_seeded_record_fits_its_model(company, path, model):
+    for record in company.crm("GET", path, params={"limit": 10_000}).json()["items"]:
+        getattr(replies, model).model_validate({name: record[name] for name in record if not name.startswith("x_")})
+
+
 def test_no_request_makes_the_desk_fail_or_show_or_decide_anothers_proposal(company, site):
     agent, theirs = site.write(person="manager"), ids_of(company, "teammate")["deal_id"]
     own = agent.call("deal_close", deal_id=DEAL, outcome="won", reason="Signed").data["proposal_id"]
@@ -107,6 +159,7 @@ def test_no_request_makes_the_desk_fail_or_show_or_decide_anothers_proposal(comp
     known = [
         {"proposal_id": each, "digest": site.desk("duty", path=f"/{each}").json()["digest"]} for each in (own, foreign)
     ]
-    assert Fuzzer(site.url("desk"), company.token(None, "rep", "desk"), *known, HIDDEN).run(examples=60) == []
+    fuzzer = Fuzzer(site.url("desk"), company.token(None, "rep", "desk"), *known, HIDDEN, described=False)
+    assert fuzzer.run(examples=60) == []
     assert agent.call("proposal_get", proposal_id=foreign).data["status"] == "pending"
     assert not site.log(outcome="failed")

@@ -111,6 +111,7 @@ class Request:
     raw_arguments: object = None
     can_ask: bool = False
     """Whether the client can put a question to the person."""
+    person_declined: bool = False
     refusal: Refusal | None = None
     """The verdict, once there is one."""
     entry: Entry | None = None

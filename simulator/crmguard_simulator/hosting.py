@@ -97,7 +97,14 @@ async def _app(service: str, plan: Plan, opened: AsyncExitStack) -> ASGIApp:
             from crmguard_simulator.lab.assembly import token_seconds
 
             ttl = token_seconds(plan.student, plan.home)
-        policy = Policy(urls["issuer"], urls, ttl, trusting_exchange="split" in plan.without)
+        policy = Policy(
+            urls["issuer"],
+            urls,
+            ttl,
+            trusting_exchange="split" in plan.without,
+            weakened=bool(plan.without),
+            allowed_origins=tuple(plan.settings["allowed_origins"]),
+        )
         secrets = company.follow_secrets("issuer")
         signer = Signer(policy.url, lambda: secrets()["private_key"], _key_set(plan))
         issuer = create_app(policy, company.issuer_database, signer, company.crm_database)

@@ -30,14 +30,17 @@ def personal_login(home: Home, issuer: str, service: str, person: str) -> Login:
     return Login(issuer, PERSONAL_CLIENTS[service], None, person, Company(home).password(person))
 
 
-async def stdio_credential(home: Home, urls: dict[str, str], flow: str, person: str, server: str) -> str:
-    return await credential_for(flow_login(home, urls["issuer"], flow, person), urls[server])
+async def stdio_credential(
+    home: Home, urls: dict[str, str], flow: str, person: str, server: str, deal_id: int | None = None
+) -> str:
+    return await credential_for(flow_login(home, urls["issuer"], flow, person), urls[server], deal_id)
 
 
-async def credential_for(login: Login, server_url: str) -> str:
+async def credential_for(login: Login, server_url: str, deal_id: int | None = None) -> str:
     """A refresh token that does not rotate, for the login's flow and person at one server."""
     login = replace(login, client_id=f"{login.client_id}-stdio", client_secret=None)
-    return f"{login.client_id}:{(await fetch_tokens(login, server_url))['refresh_token']}"
+    tokens = await fetch_tokens(login, server_url, deal_id=deal_id)
+    return f"{login.client_id}:{tokens['refresh_token']}"
 
 
 async def revoke_credential(issuer: str, credential: str) -> None:

@@ -19,6 +19,7 @@ from crmguard_server.runtime.stopping import sheltering_children, uninterrupted
 from crmguard_simulator.company import Company
 from crmguard_simulator.controls import HARDENED, in_order
 from crmguard_simulator.hosting import Plan, Student, host
+from crmguard_simulator.running_stack import admin_key_file, variables_to_load
 
 START_SECONDS = 60
 
@@ -65,7 +66,7 @@ class Stack:
             cleanup.enter_context(self.company.in_use())
             if self.home.stack.exists() and not self.home.stack_urls():
                 raise SetupError(f"{self.home.stack} was not written by crmguard. Move it, or pass another --home.")
-            self.home.stack.unlink(missing_ok=True)
+            self._remove_notes()
             ports = {name: self.port and self.port + offset for offset, name in enumerate(SERVICES)}
             # Bound here and handed over, so that no other program can take a port in between.
             listeners = {name: cleanup.enter_context(listen(port)) for name, port in ports.items()}
@@ -87,7 +88,10 @@ class Stack:
         for name in self.children:
             self._await_answer(name)
         pids = {name: child.process.pid for name, child in self.children.items()}
-        write_json(self.home.stack, self.urls | {"pids": pids, "without": in_order(self.without)})
+        if self._plan.admin_key:
+            write_json(admin_key_file(self.home), {"key": self._plan.admin_key})
+        about = {"pids": pids, "without": in_order(self.without)}
+        write_json(self.home.stack, self.urls | about | {"variables": variables_to_load(self.settings.integration)})
         return self
 
     def stop(self, service: str, seconds: float = STOP_SECONDS + 5) -> None:
@@ -164,10 +168,15 @@ class Stack:
                 raise SetupError(pipe.recv())
         raise SetupError(f"The {service} service did not start. Its own messages, if it had any, are above.")
 
+    def _remove_notes(self) -> None:
+        """Those that tell other commands of a running stack."""
+        self.home.stack.unlink(missing_ok=True)
+        admin_key_file(self.home).unlink(missing_ok=True)
+
     def _stop_all(self) -> None:
         """The servers stop first, since their calls in flight still need the CRM and the issuer."""
         with uninterrupted():
-            self.home.stack.unlink(missing_ok=True)
+            self._remove_notes()
             for group in (("read", "write", "desk"), ("crm", "issuer")):
                 started = [name for name in group if name in self.children]
                 for name in started:

@@ -76,7 +76,7 @@ def test_a_refresh_token_that_names_no_family_as_in_earlier_homes_works_once(own
     redeem(own, browser.code())
     earlier = {"refresh_token": "e" * 43}
     own.sql("UPDATE tickets SET hash = ? WHERE kind = 'refresh_token'", fingerprint(earlier["refresh_token"]))
-    latest = refresh(own, earlier).raise_for_status().json()
+    latest = refresh(own, refresh(own, earlier).json()).raise_for_status().json()
     assert [refresh(own, tokens).json().get("error") for tokens in (earlier, latest)] == ["invalid_grant"] * 2
 
 
@@ -94,6 +94,13 @@ def test_sign_ins_are_bounded_and_push_out_only_the_same_persons_oldest(own, bro
     others = browser.open().sign_in("manager").submit(decision="allow").answer["code"]
     codes = [browser.code() for _ in range(4)]
     assert [redeem(own, code).is_success for code in (others, *codes)] == [True, False, True, True, True]
+
+
+def test_a_hosts_clients_for_single_deals_share_one_bound(own, browser, monkeypatch):
+    monkeypatch.setattr(store, "MAX_TICKETS", 3)
+    for deal in range(1, 6):
+        browser.open(client_id=f"summary-host-deal-{deal}").sign_in().submit(decision="allow")
+    assert own.value("SELECT count(*) FROM tickets") == 3
 
 
 def test_consents_are_bounded_and_a_forgotten_one_is_asked_for_again(own, browser, monkeypatch):

@@ -141,12 +141,12 @@ def test_reusing_a_code_revokes_what_it_gave(company, browser):
     assert refresh(company, tokens).json()["error"] == "invalid_grant"
 
 
-def test_refresh_tokens_rotate_and_reusing_one_ends_the_sign_in(company):
+def test_refresh_tokens_rotate_and_reusing_an_older_one_ends_the_sign_in(company):
     first = company.sign_in(deal_id=DEAL)
     second = refresh(company, first).json()
     assert claims(second["access_token"])["deal_id"] == DEAL
-    assert refresh(company, first).json()["error"] == "invalid_grant"
-    assert refresh(company, second).json()["error"] == "invalid_grant"
+    third = refresh(company, second).raise_for_status().json()
+    assert [refresh(company, each).json().get("error") for each in (first, second, third)] == ["invalid_grant"] * 3
 
 
 def test_a_client_can_shorten_a_tokens_life_but_not_lengthen_it(company):

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import anyio
 import pytest
+from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from crmguard_server.runtime import connection
@@ -144,3 +145,30 @@ def test_the_desk_refuses_huge_deep_and_broken_bodies(company, site):
     ]:
         response = http.post(f"{site.url('desk')}/api/proposals/1/decision", content=body, headers=headers)
         assert response.status_code == status
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.parametrize("with_the_head", [False, True])
+def test_an_offer_to_upgrade_gets_an_ordinary_answer_and_the_connection_goes_on(chunked, with_the_head):
+    bodies = []
+
+    async def app(scope, receive, send):
+        bodies.append(await Request(scope, receive).body())
+        await Response()(scope, receive, send)
+
+    head = b"POST /?a=b HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\n"
+    head += b"Transfer-Encoding: chunked\r\n\r\n" if chunked else b"Content-Length: 5\r\n\r\n"
+    body = b"5\r\nhello\r\n0\r\n\r\n" if chunked else b"hello"
+    with in_a_thread(nullcontext(app)) as url, sent(url, head + body * with_the_head) as client:
+        if not with_the_head:
+            http.get(url)  # by its answer, the server has read the head
+            client.sendall(body)
+        assert client.recv(65536).startswith(b"HTTP/1.1 200")
+        client.sendall(GET + b"Connection: close\r\n\r\n")
+        assert statuses(client) == [200]
+    assert bodies[-2:] == [b"hello", b""]
+
+
+def test_a_request_for_a_tunnel_is_refused(site):
+    with sent(site.url("read"), b"CONNECT localhost:1 HTTP/1.1\r\nHost: localhost\r\n\r\n") as client:
+        assert statuses(client) == [400]

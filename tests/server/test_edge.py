@@ -29,7 +29,8 @@ def test_without_a_token_the_challenge_leads_to_the_issuer(company):
     metadata = http.get(challenge.split('resource_metadata="')[1].rstrip('"')).json()
     assert metadata["resource"] == company.urls["read"]
     assert metadata["authorization_servers"] == [company.urls["issuer"]]
-    assert metadata["scopes_supported"] == ["crm.deals.read"]
+    assert metadata["scopes_supported"] == ["crm.deals.read", "crm.contacts.read"]
+    assert 'scope="crm.deals.read crm.contacts.read"' in challenge
 
 
 def test_bad_tokens_are_refused_and_logged(company, site, forge):
@@ -100,6 +101,26 @@ def test_a_proxys_host_is_refused_until_it_is_allowed(site, new_site):
     assert (response.status_code, "allowed_hosts" in response.text) == (421, True)
     assert site.read().send("tools/list", headers={"Origin": "https://example.com"}).response.status_code == 403
     assert new_site(allowed_hosts=["crm.example.com"]).read().send("tools/list", headers=proxied).response.is_success
+
+
+@pytest.mark.parametrize(
+    ("origin", "allowed"),
+    [
+        ("http://localhost:6274", True),
+        ("https://app.example.com", True),
+        ("https://example.com", False),
+        ("http://localhost.example.com", False),
+    ],
+)
+def test_only_an_allowed_origin_gets_cors_headers(new_site, origin, allowed):
+    site = new_site(allowed_origins=["https://app.example.com"])
+    asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization, mcp-method"}
+    preflight = http.options(site.url("read"), headers=asked | {"Origin": origin})
+    challenge = Mcp(site.url("read"), "").send("tools/list", headers={"Origin": origin}).response
+    assert (preflight.status_code, challenge.status_code) == ((200, 401) if allowed else (403, 403))
+    for response in (preflight, challenge):
+        assert response.headers.get("access-control-allow-origin") == (origin if allowed else None)
+    assert ("WWW-Authenticate" in challenge.headers.get("access-control-expose-headers", "")) == allowed
 
 
 def test_disabling_a_flow_or_a_person_bites_on_the_next_call(company, site):

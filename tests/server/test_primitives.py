@@ -70,6 +70,7 @@ def test_annotations_tell_the_truth(site):
     [
         ("auto", "accept", 1, True),
         ("auto", "decline", 1, False),
+        ("auto", "cancel", 1, False),
         ("auto", None, 0, False),
         ("legacy", "accept", 0, False),
     ],
@@ -93,6 +94,10 @@ async def test_a_missing_reason_is_asked_for_where_it_can_be_and_no_answer_appro
             "pending",
             "won",
         )
+    elif asked:
+        assert result.content[0].text.startswith("declined: ")
+        assert "Stop" in result.content[0].text
+        assert site.log(tool="deal_close")[-1]["code"] == "declined"
     else:
         assert "reason is required" in result.content[0].text
 

@@ -15,11 +15,11 @@ def entries(company):
 
 
 @contextmanager
-def host(entry, **variables):
+def host(entry, folder=None, **variables):
     """Every line on standard output must be JSON-RPC."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
     with subprocess.Popen(
-        [entry["command"], *entry["args"]], env=environment("") | entry["env"] | variables, **pipes
+        [entry["command"], *entry["args"]], env=environment("") | entry["env"] | variables, cwd=folder, **pipes
     ) as server:
 
         def ask(method, **params):
@@ -76,6 +76,19 @@ def test_with_the_stack_down_the_host_still_starts_and_a_call_says_how_to_start_
         with host(entries["crmguard-read"], CRMGUARD_CRM_RESOURCE=company.urls["crm"], **variables) as ask:
             assert len(ask("tools/list")["result"]["tools"]) == 6
             assert "`crmguard up`" in call(ask)
+
+
+def test_nothing_is_imported_from_the_project_in_which_the_host_starts_it(entries, tmp_path):
+    for name in ("secrets", "click"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported from the project')")
+    with host(entries["crmguard-read"], tmp_path) as ask:
+        assert "negotiation" in call(ask)
+
+
+def test_a_configuration_from_the_released_version_still_works(entries):
+    released = entries["crmguard-read"] | {"args": ["-m", "crmguard_simulator", "serve", "read", "--stdio"]}
+    with host(released) as ask:
+        assert "negotiation" in call(ask)
 
 
 def test_without_a_credential_it_says_where_to_get_one(company):

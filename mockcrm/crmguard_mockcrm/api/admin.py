@@ -10,6 +10,8 @@ from pydantic_core import to_json
 
 from crmguard_mockcrm.api import shapes
 from crmguard_mockcrm.api.access import Viewing, Writing, crm_of
+from crmguard_mockcrm.api.describing import OF_A_PERSON, takes_a_body, writes
+from crmguard_mockcrm.api.replies import Flow, Page, Receipt, User
 from crmguard_mockcrm.api.shapes import Body, Json, Line, Versioned
 from crmguard_mockcrm.errors import CrmError, not_found
 from crmguard_mockcrm.kinds import USER
@@ -46,14 +48,14 @@ async def _require_admin(viewer: Viewing) -> None:
 router = APIRouter(prefix="/admin", tags=["admin"], dependencies=[Depends(_require_admin)])
 
 
-@router.patch("/flows/{flow}")
+@router.patch("/flows/{flow}", responses=takes_a_body(Flow, *OF_A_PERSON, "admin_only", "not_found"))
 async def update_flow(request: Request, flow: str, change: FlowChange) -> dict[str, Any]:
     if not crm_of(request).db.execute("UPDATE flows SET enabled = ? WHERE id = ?", (change.enabled, flow)).rowcount:
         raise not_found("flow")
     return {"id": flow, "enabled": change.enabled}
 
 
-@router.patch("/users/{login}")
+@router.patch("/users/{login}", responses=writes(User | Receipt, "admin_only", "version_conflict"))
 async def update_user(writer: Writing, login: str, change: UserChange) -> Json:
     values = change.changes()
     if change.duties is not None:
@@ -61,7 +63,7 @@ async def update_user(writer: Writing, login: str, change: UserChange) -> Json:
     return shapes.written(writer, USER, lambda: writer.update(writer.current(USER, login, change.version), values))
 
 
-@router.post("/sql")
+@router.post("/sql", responses=takes_a_body(Page[dict[str, Any]], *OF_A_PERSON, "admin_only", "bad_sql"))
 async def run_report(request: Request, report: Report) -> Json:
     """One read-only statement, within 5 seconds; the first 10,000 rows come back."""
 

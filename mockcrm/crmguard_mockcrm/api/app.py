@@ -3,6 +3,7 @@
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi_offline import FastAPIOffline
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from crmguard_mockcrm.api import admin, checks, contacts, deals, history, people
@@ -13,7 +14,8 @@ MAX_BODY_BYTES = 8 * 1024 * 1024
 
 
 def create_app(crm: Crm) -> FastAPI:
-    app = FastAPI(
+    app = FastAPIOffline(  # it serves Swagger UI's files itself, so that the page works without the internet
+        redoc_url=None,
         title="Mock CRM",
         version="1",
         description="Get a token with `crmguard token --user rep --for crm`. All data is fictional.",
@@ -41,5 +43,9 @@ def create_app(crm: Crm) -> FastAPI:
     async def refuse_invalid(request: Request, error: RequestValidationError) -> JSONResponse:
         problems = (f"{'.'.join(map(str, each['loc']))!a}: {each['msg']}" for each in error.errors()[:10])
         return await refuse(request, CrmError(422, "invalid_request", "; ".join(problems)))
+
+    @app.exception_handler(400)
+    async def refuse_undecodable(request: Request, error: Exception) -> JSONResponse:
+        return await refuse(request, CrmError(400, "bad_body", "The body cannot be decoded. Send JSON, in UTF-8."))
 
     return app

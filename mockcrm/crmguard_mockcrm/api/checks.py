@@ -5,10 +5,13 @@ import sqlite3
 from typing import Any, Literal
 
 from fastapi import APIRouter, Depends, Request
+from fastapi.security import HTTPBearer
 from pydantic import Field
 
 from crmguard_mockcrm import reading, writing
 from crmguard_mockcrm.api.access import crm_of
+from crmguard_mockcrm.api.describing import answers, takes_a_body
+from crmguard_mockcrm.api.replies import Applied, Sight, Verdicts
 from crmguard_mockcrm.api.shapes import Body, Id, Line
 from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.kinds import KINDS, USER
@@ -39,24 +42,37 @@ def _needs(scope: str) -> Any:
     return Depends(check)
 
 
-router = APIRouter(tags=["checks"])
+# The scheme is named for the API's page, which would otherwise send no token here.
+router = APIRouter(tags=["checks"], dependencies=[Depends(HTTPBearer(scheme_name="token", auto_error=False))])
 
 
-@router.get("/checks/idempotency-keys/{key}", dependencies=[_needs("crm.keys.check")])
+@router.get(
+    "/checks/idempotency-keys/{key}",
+    dependencies=[_needs("crm.keys.check")],
+    responses=answers(Applied, "insufficient_scope"),
+)
 async def was_applied(request: Request, key: str) -> dict[str, Any]:
     row = writing.applied(crm_of(request).db, key)
     record = row and writing.receipt(row["type"], row["record_id"], row["version"])
     return {"applied": row is not None, "record": record}
 
 
-@router.get("/checks/sight", dependencies=[_needs("crm.approvals.check")])
+@router.get(
+    "/checks/sight",
+    dependencies=[_needs("crm.approvals.check")],
+    responses=answers(Sight, "insufficient_scope", "person_disabled"),
+)
 async def sight(request: Request, person: str) -> dict[str, list[str] | None]:
     """The owners whose records this person may see, or null for everybody. A disabled person gets a 403."""
     db = crm_of(request).db
     return {"owners": reading.owners_in_sight(db, find_viewer(db, person))}
 
 
-@router.post("/checks/approvals", dependencies=[_needs("crm.approvals.check")])
+@router.post(
+    "/checks/approvals",
+    dependencies=[_needs("crm.approvals.check")],
+    responses=takes_a_body(Verdicts, "insufficient_scope"),
+)
 async def may_approve(request: Request, asked: Questions) -> dict[str, list[bool]]:
     """A person may approve who sees every touched record, and owns them all or is on duty for the class."""
     db = crm_of(request).db

@@ -8,7 +8,9 @@ from fastapi import APIRouter, Request
 from crmguard_mockcrm import reading
 from crmguard_mockcrm.api import shapes
 from crmguard_mockcrm.api.access import Viewing, Writing, crm_of
+from crmguard_mockcrm.api.describing import reads, writes
 from crmguard_mockcrm.api.people import require_colleague
+from crmguard_mockcrm.api.replies import Account, Contact, Email, Page, Receipt
 from crmguard_mockcrm.api.shapes import Body, FilterId, Id, Json, Limit, Line, Money, PathId, Search, Text, Versioned
 from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.kinds import ACCOUNT, CONTACT, DEAL, EMAIL
@@ -60,7 +62,7 @@ class NewEmail(Versioned):
     body: Text
 
 
-@router.get("/accounts")
+@router.get("/accounts", responses=reads(Page[Account], "not_found", "bad_cursor"))
 async def list_accounts(
     request: Request,
     viewer: Viewing,
@@ -75,12 +77,12 @@ async def list_accounts(
     return await shapes.list_of(request, viewer, ACCOUNT, found, narrow=bool(owner_id))
 
 
-@router.get("/accounts/{account_id}")
+@router.get("/accounts/{account_id}", responses=reads(Account, "not_found"))
 async def get_account(request: Request, viewer: Viewing, account_id: PathId) -> Json:
     return shapes.one(request, viewer, ACCOUNT, account_id)
 
 
-@router.patch("/accounts/{account_id}")
+@router.patch("/accounts/{account_id}", responses=writes(Account | Receipt, "version_conflict"))
 async def update_account(writer: Writing, account_id: PathId, change: AccountChange) -> Json:
     def update() -> Record:
         account = writer.current(ACCOUNT, account_id, change.version)
@@ -91,7 +93,7 @@ async def update_account(writer: Writing, account_id: PathId, change: AccountCha
     return shapes.written(writer, ACCOUNT, update)
 
 
-@router.get("/accounts/{account_id}/contacts")
+@router.get("/accounts/{account_id}/contacts", responses=reads(Page[Contact], "not_found"))
 async def list_account_contacts(
     request: Request,
     viewer: Viewing,
@@ -108,7 +110,7 @@ async def list_account_contacts(
     return await shapes.list_of(request, viewer, CONTACT, found, narrow=True)
 
 
-@router.get("/deals/{deal_id}/contacts")
+@router.get("/deals/{deal_id}/contacts", responses=reads(Page[Contact], "not_found"))
 async def list_deal_contacts(
     request: Request, viewer: Viewing, deal_id: PathId, limit: Limit = 200, cursor: str | None = None
 ) -> Json:
@@ -117,7 +119,7 @@ async def list_deal_contacts(
     return await list_contacts(request, viewer, account_id=deal["account_id"], limit=limit, cursor=cursor)
 
 
-@router.get("/contacts")
+@router.get("/contacts", responses=reads(Page[Contact], "bad_cursor"))
 async def list_contacts(
     request: Request,
     viewer: Viewing,
@@ -131,7 +133,7 @@ async def list_contacts(
     return await shapes.list_of(request, viewer, CONTACT, found, narrow=bool(account_id))
 
 
-@router.post("/contacts", status_code=201)
+@router.post("/contacts", status_code=201, responses=writes(Contact | Receipt, status=201))
 async def create_contact(writer: Writing, contact: NewContact) -> Json:
     def create() -> Record:
         writer.current(ACCOUNT, contact.account_id)
@@ -140,24 +142,24 @@ async def create_contact(writer: Writing, contact: NewContact) -> Json:
     return shapes.written(writer, CONTACT, create, 201)
 
 
-@router.get("/contacts/{contact_id}")
+@router.get("/contacts/{contact_id}", responses=reads(Contact, "not_found"))
 async def get_contact(request: Request, viewer: Viewing, contact_id: PathId) -> Json:
     return shapes.one(request, viewer, CONTACT, contact_id)
 
 
-@router.patch("/contacts/{contact_id}")
+@router.patch("/contacts/{contact_id}", responses=writes(Contact | Receipt, "version_conflict"))
 async def update_contact(writer: Writing, contact_id: PathId, change: ContactChange) -> Json:
     return shapes.written(
         writer, CONTACT, lambda: writer.update(writer.current(CONTACT, contact_id, change.version), change.changes())
     )
 
 
-@router.delete("/contacts/{contact_id}")
+@router.delete("/contacts/{contact_id}", responses=writes(Contact | Receipt, "version_conflict"))
 async def delete_contact(writer: Writing, contact_id: PathId, expected: Versioned | None = None) -> Json:
     return shapes.deleted(writer, CONTACT, contact_id, expected)
 
 
-@router.post("/contacts/{contact_id}/merge")
+@router.post("/contacts/{contact_id}/merge", responses=writes(Contact | Receipt, "version_conflict", "cannot_merge"))
 async def merge_contacts(writer: Writing, contact_id: PathId, merge: Merge) -> Json:
     """Keep this contact, fill its empty fields from the other, and delete the other. Its deals follow the kept one."""
 
@@ -174,7 +176,11 @@ async def merge_contacts(writer: Writing, contact_id: PathId, merge: Merge) -> J
     return shapes.written(writer, CONTACT, apply)
 
 
-@router.post("/contacts/{contact_id}/emails", status_code=201)
+@router.post(
+    "/contacts/{contact_id}/emails",
+    status_code=201,
+    responses=writes(Email | Receipt, "version_conflict", "no_address", status=201),
+)
 async def send_email(writer: Writing, contact_id: PathId, email: NewEmail) -> Json:
     def send() -> Record:
         contact = writer.current(CONTACT, contact_id, email.version)
@@ -186,6 +192,6 @@ async def send_email(writer: Writing, contact_id: PathId, email: NewEmail) -> Js
     return shapes.written(writer, EMAIL, send, 201)
 
 
-@router.get("/outbox")
+@router.get("/outbox", responses=reads(Page[Email]))
 async def list_outbox(request: Request, viewer: Viewing, limit: Limit = 200, cursor: str | None = None) -> Json:
     return await shapes.list_of(request, viewer, EMAIL, reading.Query(limit, cursor), narrow=False)

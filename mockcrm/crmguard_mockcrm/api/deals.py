@@ -10,7 +10,9 @@ from pydantic import Field
 from crmguard_mockcrm import reading
 from crmguard_mockcrm.api import shapes
 from crmguard_mockcrm.api.access import Viewing, Writing, crm_of
+from crmguard_mockcrm.api.describing import reads, writes
 from crmguard_mockcrm.api.people import require_colleague
+from crmguard_mockcrm.api.replies import Deal, DealName, Note, Page, Pipeline, Receipt
 from crmguard_mockcrm.api.shapes import Body, FilterId, Id, Json, Limit, Line, Money, PathId, Search, Text, Versioned
 from crmguard_mockcrm.kinds import ACCOUNT, DEAL, NOTE
 from crmguard_mockcrm.schema import Stage
@@ -49,12 +51,12 @@ class NewNote(Versioned):
     body: Text
 
 
-@router.get("/deals/{deal_id}")
+@router.get("/deals/{deal_id}", responses=reads(Deal, "not_found"))
 async def get_deal(request: Request, viewer: Viewing, deal_id: PathId) -> Json:
     return shapes.one(request, viewer, DEAL, deal_id)
 
 
-@router.get("/deals")
+@router.get("/deals", responses=reads(Page[Deal] | Page[DealName], "not_found", "bad_cursor"))
 async def list_deals(
     request: Request,
     viewer: Viewing,
@@ -78,7 +80,7 @@ async def list_deals(
     return await shapes.list_of(request, viewer, DEAL, found, narrow=bool(owner_id or account_id))
 
 
-@router.post("/deals", status_code=201)
+@router.post("/deals", status_code=201, responses=writes(Deal | Receipt, status=201))
 async def create_deal(writer: Writing, deal: NewDeal) -> Json:
     def create() -> Record:
         writer.current(ACCOUNT, deal.account_id)
@@ -88,7 +90,7 @@ async def create_deal(writer: Writing, deal: NewDeal) -> Json:
     return shapes.written(writer, DEAL, create, 201)
 
 
-@router.patch("/deals/{deal_id}")
+@router.patch("/deals/{deal_id}", responses=writes(Deal | Receipt, "version_conflict"))
 async def update_deal(writer: Writing, deal_id: PathId, change: DealChange) -> Json:
     def update() -> Record:
         deal = writer.current(DEAL, deal_id, change.version)
@@ -102,12 +104,12 @@ async def update_deal(writer: Writing, deal_id: PathId, change: DealChange) -> J
     return shapes.written(writer, DEAL, update)
 
 
-@router.delete("/deals/{deal_id}")
+@router.delete("/deals/{deal_id}", responses=writes(Deal | Receipt, "version_conflict"))
 async def delete_deal(writer: Writing, deal_id: PathId, expected: Versioned | None = None) -> Json:
     return shapes.deleted(writer, DEAL, deal_id, expected)
 
 
-@router.get("/deals/{deal_id}/notes")
+@router.get("/deals/{deal_id}/notes", responses=reads(Page[Note], "not_found"))
 async def list_notes(
     request: Request, viewer: Viewing, deal_id: PathId, limit: Limit = 200, cursor: str | None = None
 ) -> Json:
@@ -117,7 +119,9 @@ async def list_notes(
     return await shapes.list_of(request, viewer, NOTE, found, narrow=True)
 
 
-@router.post("/deals/{deal_id}/notes", status_code=201)
+@router.post(
+    "/deals/{deal_id}/notes", status_code=201, responses=writes(Note | Receipt, "version_conflict", status=201)
+)
 async def create_note(writer: Writing, deal_id: PathId, note: NewNote) -> Json:
     def create() -> Record:
         writer.current(DEAL, deal_id, note.version)
@@ -126,16 +130,16 @@ async def create_note(writer: Writing, deal_id: PathId, note: NewNote) -> Json:
     return shapes.written(writer, NOTE, create, 201)
 
 
-@router.get("/notes/{note_id}")
+@router.get("/notes/{note_id}", responses=reads(Note, "not_found"))
 async def get_note(request: Request, viewer: Viewing, note_id: PathId) -> Json:
     return shapes.one(request, viewer, NOTE, note_id)
 
 
-@router.delete("/notes/{note_id}")
+@router.delete("/notes/{note_id}", responses=writes(Note | Receipt, "version_conflict"))
 async def delete_note(writer: Writing, note_id: PathId, expected: Versioned | None = None) -> Json:
     return shapes.deleted(writer, NOTE, note_id, expected)
 
 
-@router.get("/reports/pipeline")
+@router.get("/reports/pipeline", responses=reads(Pipeline, "not_found", "one_deal_only"))
 async def pipeline_report(request: Request, viewer: Viewing, owner_id: str) -> dict[str, Any]:
     return {"owner_id": owner_id, "stages": reading.pipeline(crm_of(request).db, viewer, owner_id)}

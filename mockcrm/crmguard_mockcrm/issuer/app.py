@@ -1,20 +1,19 @@
 """Assembles the authorization server."""
 
-import secrets
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
+from cachetools import TTLCache
 from fastapi import FastAPI, Request, Response
 from pydantic_core import from_json
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.middleware.sessions import SessionMiddleware
 from starlette.requests import ClientDisconnect
 
-from crmguard_mockcrm.issuer import grants, pages
+from crmguard_mockcrm.issuer import access_page, forms, grants, pages
 from crmguard_mockcrm.issuer.authority import Authority, OAuthRequest, Policy
 from crmguard_mockcrm.issuer.clients import SIGN_IN, TOKEN_EXCHANGE
+from crmguard_mockcrm.issuer.cross_origin import CrossOrigin
 from crmguard_mockcrm.issuer.directory import Directory
 from crmguard_mockcrm.issuer.passwords import PasswordCheck
 from crmguard_mockcrm.issuer.registration import RegistrationRequest
@@ -23,7 +22,6 @@ from crmguard_mockcrm.issuer.tokens import Signer
 from crmguard_mockcrm.visibility import SCOPES
 
 MAX_BODY_BYTES = 32 * 1024
-SIGN_IN_SECONDS = 600
 
 
 def create_app(policy: Policy, database: Path, signer: Signer, crm_database: Path) -> FastAPI:
@@ -34,11 +32,13 @@ def create_app(policy: Policy, database: Path, signer: Signer, crm_database: Pat
     app = FastAPI(openapi_url=None)
     app.state.authority = authority
     app.state.passwords = PasswordCheck(authority.store)
+    app.state.forms = forms.Forms(policy.url)
+    app.state.answers = TTLCache(pages.MAX_ANSWERS, forms.FORM_SECONDS)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
-    # Browsers share cookies between the ports of one host, and two stacks may run side by side.
-    cookie = f"crm_sign_in_{urlsplit(policy.url).port}"
-    app.add_middleware(SessionMiddleware, secrets.token_urlsafe(32), cookie, SIGN_IN_SECONDS, path="/authorize")
+    app.add_middleware(CrossOrigin, policy.allowed_origins)
+    app.add_exception_handler(forms.StaleForm, forms.offer_to_start_again)
     app.include_router(pages.router)
+    app.include_router(access_page.router)
 
     @app.exception_handler(ClientDisconnect)
     async def client_left(request: Request, error: ClientDisconnect) -> Response:

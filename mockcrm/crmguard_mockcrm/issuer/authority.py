@@ -9,6 +9,7 @@ from authlib.oauth2.rfc6749 import (
     AuthorizationServer,
     InvalidGrantError,
     InvalidRequestError,
+    InvalidScopeError,
     JsonRequest,
     OAuth2Payload,
     OAuth2Request,
@@ -19,10 +20,16 @@ from starlette.responses import JSONResponse, Response
 
 from crmguard_mockcrm.issuer.clients import READ_SCOPES, Client
 from crmguard_mockcrm.issuer.directory import Directory
+from crmguard_mockcrm.issuer.grace import Grace
 from crmguard_mockcrm.issuer.store import CREDENTIAL_SECONDS, REFRESH_TOKEN_SECONDS, Grant, Store
 from crmguard_mockcrm.issuer.tokens import Signer
+from crmguard_mockcrm.visibility import SCOPES
 
 A_CENTURY = 100 * 365 * 86400
+ADDED_BY_HOSTS = frozenset({"offline_access", "openid", "profile", "email"})
+"""Scopes that hosts ask for out of habit. They mean nothing here."""
+HEAD_START_SECONDS = 10
+"""A host is told that its token ends this much sooner. Python's `mcp` 1.x signs in anew if it ever meets a 401."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,10 @@ class Policy:
     """Seconds. `None` is the mistake of tokens that last for ever."""
     trusting_exchange: bool = False
     """The mistake of one all-purpose credential: a server may trade any token for all of its account's scopes."""
+    weakened: bool = False
+    """Some control is left out of the stack, so the consent page cannot promise what a server will do."""
+    allowed_origins: tuple[str, ...] = ()
+    """Besides loopback, the origins whose scripts may call the endpoints for programs."""
 
 
 class InvalidTargetError(OAuth2Error):
@@ -64,12 +75,13 @@ class OAuthRequest(OAuth2Request[Client, str]):
 
 
 class Authority(AuthorizationServer[Client, str, Response]):
-    # Every redirect address is on loopback, so an error can go straight back to the client without a sign-in.
+    # No redirect address is a web site's, so an error can go straight back to the client without a sign-in.
     defer_anonymous_errors = False
 
     def __init__(self, policy: Policy, store: Store, signer: Signer, directory: Directory) -> None:
         super().__init__()
         self.policy, self.store, self.signer, self.directory = policy, store, signer, directory
+        self.grace = Grace()
         self.register_authorization_parameters({"resource": str, "deal_id": str})
         self.register_token_generator("default", self._continue_sign_in)
 
@@ -82,10 +94,17 @@ class Authority(AuthorizationServer[Client, str, Response]):
         return allowed[asked[0].rstrip("/")]
 
     def scope_for(self, request: OAuth2Request[Client, str], resource: str) -> str:
-        """What was asked for or, if nothing was, all that the client can use at this service."""
+        """The permitted part of what was asked for or, if nothing was, all that the client can use at this service."""
         client: Client = request.client
-        usable = client.own_scopes or (client.scopes & READ_SCOPES if resource == "read" else client.scopes)
-        return client.get_allowed_scope(request.payload.scope) or " ".join(sorted(usable))
+        asked = set((request.payload.scope or "").split()) - ADDED_BY_HOSTS
+        if not asked:
+            usable = client.own_scopes or (client.scopes & READ_SCOPES if resource == "read" else client.scopes)
+            return " ".join(sorted(usable))
+        if permitted := client.get_allowed_scope(request.payload.scope):
+            return permitted
+        if client.is_host and resource == "write" and asked <= SCOPES:
+            return ""  # a host of a flow that only reads has followed the challenge; it signs in, and gets no tool
+        raise InvalidScopeError(f"The client {client.id} can ask only for {' '.join(sorted(client.scopes))}.")
 
     def enabled_person(self, grant: Grant, client: Client) -> str:
         """A refusal leaves the code or refresh token unspent, so it works again once both are enabled."""
@@ -117,7 +136,9 @@ class Authority(AuthorizationServer[Client, str, Response]):
         grant: Grant = request.authorization_code or request.refresh_token
         if "resource" in request.payload.data and self.resource_for(request) != grant.resource:
             raise InvalidTargetError(f"This sign-in was for {self.policy.resources[grant.resource]}")
-        token = self.access_token(request, grant.resource, scope, sub=grant.person, deal_id=grant.deal_id)
+        token = self.access_token(request, grant.resource, scope or "", sub=grant.person, deal_id=grant.deal_id)
+        if request.client.is_host:
+            token["expires_in"] -= min(HEAD_START_SECONDS, token["expires_in"] // 2)
         if include_refresh_token and (request.authorization_code or request.client.rotates):
             token["refresh_token"] = grant.new_refresh_token()
         return token
@@ -128,11 +149,15 @@ class Authority(AuthorizationServer[Client, str, Response]):
             seconds = REFRESH_TOKEN_SECONDS if request.client.rotates else CREDENTIAL_SECONDS
             self.store.save("refresh_token", token["refresh_token"], grant, seconds)
 
+    @property
+    def desk_callback(self) -> str:
+        """The desk may be behind a proxy."""
+        return f"{self.policy.resources['desk'].rstrip('/')}/callback"
+
     def query_client(self, client_id: str) -> Client | None:
         client = self.store.client(client_id)
-        if client and client.id == "desk":  # which may be behind a proxy
-            callback = f"{self.policy.resources['desk'].rstrip('/')}/callback"
-            return replace(client, redirect_uris=(*client.redirect_uris, callback))
+        if client and client.id == "desk":
+            return replace(client, redirect_uris=(*client.redirect_uris, self.desk_callback))
         return client
 
     def create_oauth2_request(self, request: OAuthRequest) -> OAuthRequest:

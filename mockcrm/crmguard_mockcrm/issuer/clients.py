@@ -6,15 +6,13 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from authlib.oauth2.rfc6749 import ClientMixin, InvalidScopeError
+from authlib.oauth2.rfc6749 import ClientMixin
 
 from crmguard_mockcrm.flows import FLOWS
+from crmguard_mockcrm.issuer.redirects import CURSOR, LOOPBACK, loopback_without_port
 from crmguard_mockcrm.visibility import SCOPES
 
 TOKEN_EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
-LOOPBACK = tuple(
-    f"http://{host}{path}" for host in ("127.0.0.1", "localhost") for path in ("/callback", "/oauth/callback", "/")
-)
 SIGN_IN = ("authorization_code", "refresh_token")
 READ_SCOPES = frozenset(scope for scope in SCOPES if scope.endswith(".read"))
 DECIDE = frozenset({"desk.decide"})
@@ -40,6 +38,10 @@ class Client(ClientMixin):
     rotates: bool = True
     """False for a credential that sits in a host's configuration file, where nothing could store its successor."""
     self_registered: bool = False
+    is_host: bool = False
+    """An MCP host that signs in through a browser, with an OAuth client that somebody else wrote."""
+    deal_id: int | None = None
+    """The deal to which all of its tokens are bound."""
 
     def get_client_id(self) -> str:
         return self.id
@@ -48,10 +50,8 @@ class Client(ClientMixin):
         return None
 
     def get_allowed_scope(self, scope: str | None) -> str:
-        asked = set((scope or "").split())
-        if not asked <= self.scopes | self.own_scopes:
-            raise InvalidScopeError(f"The client {self.id} can ask only for {' '.join(sorted(self.scopes))}.")
-        return " ".join(sorted(asked))
+        """The permitted part. A server's challenge names the scopes of every flow, and hosts add some of their own."""
+        return " ".join(sorted(set((scope or "").split()) & (self.scopes | self.own_scopes)))
 
     def check_redirect_uri(self, redirect_uri: str) -> bool:
         """An exact match, except that a loopback address may name any port (RFC 8252, section 7.3)."""
@@ -73,11 +73,6 @@ class Client(ClientMixin):
         return grant_type in self.grant_types
 
 
-def loopback_without_port(uri: str) -> str | None:
-    found = re.fullmatch(r"(http://(?:127\.0\.0\.1|localhost|\[::1\]))(?::[0-9]{1,5})?([/?][^#\\\s]*)?", uri)
-    return found[1] + (found[2] or "/") if found else None
-
-
 def for_flow(flow: str, client_id: str, **changes: Any) -> Client:
     client = Client(
         client_id, FLOWS[flow].title, SIGN_IN, ("read", "write"), frozenset(FLOWS[flow].scopes), account=flow
@@ -86,7 +81,16 @@ def for_flow(flow: str, client_id: str, **changes: Any) -> Client:
 
 
 def self_registered(client_id: str, name: str, redirect_uris: list[str]) -> Client:
-    return for_flow("summary", client_id, name=name, redirect_uris=tuple(redirect_uris), self_registered=True)
+    client = for_flow("summary", client_id, name=name, redirect_uris=tuple(redirect_uris))
+    return replace(client, self_registered=True, is_host=True)
+
+
+def host_for_one_deal(client_id: str) -> Client | None:
+    """`FLOW-host-deal-ID`. Few hosts can send the parameter `deal_id`, but each can be given a client id."""
+    found = re.fullmatch(r"([a-z]+-host)-deal-([1-9][0-9]{0,17})", client_id)
+    if found is None or found[1] not in CLIENTS:
+        return None
+    return replace(CLIENTS[found[1]], id=client_id, deal_id=int(found[2]))
 
 
 def fingerprint(secret: str) -> str:
@@ -98,7 +102,10 @@ CLIENTS = {
     client.id: client
     for client in [
         *(for_flow(flow, flow, grant_types=(*SIGN_IN, "client_credentials")) for flow in FLOWS),
-        *(for_flow(flow, f"{flow}-host", public=True) for flow in FLOWS),
+        *(
+            for_flow(flow, f"{flow}-host", public=True, is_host=True, redirect_uris=(*LOOPBACK, CURSOR))
+            for flow in FLOWS
+        ),
         *(for_flow(flow, f"{flow}-stdio", public=True, rotates=False) for flow in FLOWS),
         Client("read-server", "MCP read server", (TOKEN_EXCHANGE,), ("crm",), READ_SCOPES, serves="read"),
         Client(

@@ -35,7 +35,17 @@ class CodeGrant(oauth.AuthorizationCodeGrant[Client, str, Grant]):
     def validate_authorization_request_payload(self, redirect_uri: str) -> None:
         self.resource = self.server.resource_for(self.request)
         self.request.scope = self.server.scope_for(self.request, self.resource)
-        self.deal_id = positive_number("deal_id", self.request.payload.data.get("deal_id"))
+        bound_to = self.request.client.deal_id
+        self.deal_id = positive_number("deal_id", self.request.payload.data.get("deal_id")) or bound_to
+        if bound_to and self.deal_id != bound_to:
+            raise oauth.InvalidRequestError(f"This client is bound to deal {bound_to}.")
+
+    @property
+    def can_be_remembered(self) -> bool:
+        """Any program can use a public client's id (RFC 8252, 8.6). Only the desk can be known by its address."""
+        if self.client.id == "desk":
+            return self.redirect_uri == self.server.desk_callback
+        return not self.client.public
 
     def save_authorization_code(self, code: str, request: Request) -> None:
         grant = Grant(
@@ -65,17 +75,38 @@ class CodeGrant(oauth.AuthorizationCodeGrant[Client, str, Grant]):
 
 
 class RefreshGrant(oauth.RefreshTokenGrant[Client, str, Grant]):
-    """Each refresh token works once. A second use means that one of its two holders is a thief, so both lose."""
+    """Each refresh token works once. A use after the grace means that one of two holders is a thief, so both lose."""
 
     TOKEN_ENDPOINT_AUTH_METHODS = CodeGrant.TOKEN_ENDPOINT_AUTH_METHODS
     INCLUDE_NEW_REFRESH_TOKEN = True
     server: Authority
+    successor: str | None = None
+    """Set if this request repeats one that was answered a moment ago."""
 
     def authenticate_refresh_token(self, refresh_token: str) -> Grant | None:
-        return self.server.store.find("refresh_token", refresh_token)
+        # A successor that has been spent in its turn is not found, so only the latest spent token has a grace.
+        self.successor = self.server.grace.successor_of(refresh_token)
+        return self.server.store.find("refresh_token", self.successor or refresh_token)
+
+    def _validate_token_scope(self, token: Grant) -> None:
+        """A host may repeat the whole `scope` of its sign-in, with the parts that it did not get."""
+        asked = self.client.get_allowed_scope(self.request.payload.scope)
+        if not set(asked.split()) <= set(token.scope.split()):
+            raise oauth.InvalidScopeError("A refresh cannot add a scope. Sign in again to ask for it.")
+        self.request.scope = asked or token.scope
 
     def authenticate_user(self, refresh_token: Grant) -> str:
         return self.server.enabled_person(refresh_token, self.client)
+
+    def issue_token(self, user: str, refresh_token: Grant) -> dict[str, Any]:
+        return self.generate_token(user=user, scope=self.request.scope, include_refresh_token=self.successor is None)
+
+    def save_token(self, token: dict[str, Any]) -> None:
+        if self.successor:
+            token["refresh_token"] = self.successor
+        elif self.client.rotates:
+            super().save_token(token)
+            self.server.grace.begin(self.request.form["refresh_token"], token["refresh_token"])
 
     def revoke_old_credential(self, refresh_token: Grant) -> None:
         if self.client.rotates:
@@ -147,7 +178,7 @@ class Revocation(RevocationEndpoint[Client, str, Grant]):
     server: Authority
 
     def query_token(self, token_string: str, token_type_hint: str) -> Grant | None:
-        return self.server.store.find("refresh_token", token_string)
+        return self.server.store.find("refresh_token", self.server.grace.successor_of(token_string) or token_string)
 
     def revoke_token(self, token: Grant, request: Request) -> None:
         self.server.store.revoke_family(request.form["token"], request.client)

@@ -6,7 +6,8 @@ from authlib.oauth2.rfc6749 import JsonPayload, JsonRequest
 from authlib.oauth2.rfc7591 import ClientRegistrationEndpoint, InvalidClientMetadataError, InvalidRedirectURIError
 
 from crmguard_mockcrm.issuer.authority import Authority
-from crmguard_mockcrm.issuer.clients import SIGN_IN, Client, loopback_without_port, self_registered
+from crmguard_mockcrm.issuer.clients import SIGN_IN, Client, self_registered
+from crmguard_mockcrm.issuer.redirects import stays_on_this_computer
 
 MAX_REDIRECTS, MAX_TEXT = 10, 200
 KEPT = ("client_name", "redirect_uris", "token_endpoint_auth_method")
@@ -36,10 +37,12 @@ class Registration(ClientRegistrationEndpoint[Client]):
         asked = request.payload.data
         uris = asked.get("redirect_uris") if isinstance(asked, dict) else None
         usable = (
-            [uri for uri in uris if _is_short(uri) and loopback_without_port(uri)] if isinstance(uris, list) else []
+            [uri for uri in uris if _is_short(uri) and stays_on_this_computer(uri)] if isinstance(uris, list) else []
         )
         if not 0 < len(usable) <= MAX_REDIRECTS:
-            raise InvalidRedirectURIError(f"Register 1 to {MAX_REDIRECTS} redirect URIs, as http on loopback.")
+            raise InvalidRedirectURIError(
+                f"Register 1 to {MAX_REDIRECTS} redirect URIs, as http on loopback or in an application's own scheme."
+            )
         if not _is_short(asked.setdefault("client_name", "An unnamed program")):
             raise InvalidClientMetadataError(f"client_name must be plain text of at most {MAX_TEXT} characters.")
         narrowed = {name: asked[name] for name in KEPT if name in asked} | {"redirect_uris": usable}

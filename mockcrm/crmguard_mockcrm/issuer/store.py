@@ -4,14 +4,14 @@ import json
 import re
 import secrets
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from authlib.oauth2.rfc6749 import AuthorizationCodeMixin, TokenMixin
 from sqlite_utils import Database, Migrations
 
 from crmguard_mockcrm.database import connect
-from crmguard_mockcrm.issuer.clients import CLIENTS, Client, fingerprint, self_registered
+from crmguard_mockcrm.issuer.clients import CLIENTS, Client, fingerprint, host_for_one_deal, self_registered
 
 CODE_SECONDS = 60
 REFRESH_TOKEN_SECONDS = 8 * 3600
@@ -69,12 +69,29 @@ class Grant(AuthorizationCodeMixin, TokenMixin):
         return f"{self.family}.{secrets.token_urlsafe(32)}"
 
 
+@dataclass
+class Access:
+    """All that one person has allowed one client, for one deal or for every deal."""
+
+    client: Client
+    deal_id: int | None
+    scopes: set[str] = field(default_factory=set)
+    resources: set[str] = field(default_factory=set)
+    sign_ins: set[str] = field(default_factory=set)
+    """The families that are alive."""
+    remembered: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.client.id}/{self.deal_id or ''}"
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self.db = connect(path)
 
     def client(self, client_id: str) -> Client | None:
-        client = CLIENTS.get(client_id)
+        client = CLIENTS.get(client_id) or host_for_one_deal(client_id)
         if client is None:
             row = self.db.execute("SELECT * FROM registered WHERE client = ?", (client_id,)).fetchone()
             found = row and self_registered(client_id, row["name"], json.loads(row["redirect_uris"]))
@@ -107,7 +124,7 @@ class Store:
             "SELECT scope FROM consents WHERE person = ? AND client = ? AND deal_id IN ('', ?)",
             (person, client, str(deal_id or "")),
         )
-        return set(scope.split()) <= {row["scope"] for row in rows}
+        return bool(scope) and set(scope.split()) <= {row["scope"] for row in rows}
 
     def save_consent(self, person: str, client: str, deal_id: int | None, scope: str) -> None:
         rows = [(person, client, str(deal_id or ""), each) for each in scope.split()]
@@ -140,16 +157,57 @@ class Store:
         self.db.execute(f"{change} WHERE hash = ?", (fingerprint(ticket),))
 
     def revoke_family(self, ticket: str, client: Client) -> None:
+        """Ends one sign-in. The person's consent to the client goes too, so that the next sign-in asks again."""
         # A credential that never rotates is never spent, so an unknown one is a slip in copying, and no theft.
         named = _family_in(ticket) if client.rotates else None
-        family = "coalesce(?, (SELECT family FROM tickets WHERE hash = ?))"
+        values = {"named": named, "hash": fingerprint(ticket), "client": client.id}
+        family = "family = coalesce(:named, (SELECT family FROM tickets WHERE hash = :hash)) AND client = :client"
         self.db.execute(
-            f"DELETE FROM tickets WHERE family = {family} AND client = ?", (named, fingerprint(ticket), client.id)
+            f"DELETE FROM consents WHERE client = :client AND person IN (SELECT person FROM tickets WHERE {family})",
+            values,
         )
+        self.db.execute(f"DELETE FROM tickets WHERE {family}", values)
+
+    def access_given_by(self, person: str) -> list[Access]:
+        rows = self.db.execute(
+            "SELECT client, deal_id, scope, resource, family FROM tickets"
+            " WHERE person = :person AND NOT used AND expires_at > :now"
+            " UNION ALL SELECT client, CAST(nullif(deal_id, '') AS INTEGER), scope, NULL, NULL FROM consents"
+            " WHERE person = :person ORDER BY client, deal_id",
+            {"person": person, "now": time.time()},
+        )
+        given: dict[tuple[str, int | None], Access] = {}
+        for client_id, deal_id, scope, resource, family in rows.fetchall():
+            if (client := self.client(client_id)) is None:
+                continue
+            if family is None and client.public and client.id != "desk":
+                continue  # an earlier version remembered this consent, which no longer counts
+            access = given.setdefault((client_id, deal_id), Access(client, deal_id))
+            access.scopes.update(scope.split())
+            if family is None:
+                access.remembered = True
+            else:
+                access.resources.add(resource)
+                access.sign_ins.add(family)
+        return list(given.values())
+
+    def withdraw(self, person: str, client: str, deal_id: int | None) -> None:
+        theirs = "person = :person AND client = :client"
+        values = {"person": person, "client": client, "deal_id": deal_id, "as_text": str(deal_id or "")}
+        # Consent for every deal goes too, or it would let the client straight back in to this one.
+        self.db.execute(f"DELETE FROM consents WHERE {theirs} AND deal_id IN ('', :as_text)", values)
+        self.db.execute(f"DELETE FROM tickets WHERE {theirs} AND deal_id IS :deal_id", values)
 
     def _keep_newest(self, table: str, most: int, person: str, client: str) -> None:
-        theirs = f"SELECT rowid FROM {table} WHERE person = ? AND client = ? ORDER BY rowid DESC"
-        self.db.execute(f"DELETE FROM {table} WHERE rowid IN ({theirs} LIMIT -1 OFFSET ?)", (person, client, most))
+        """A host's clients for single deals count as one with it, since there is no end to their ids."""
+        theirs = (
+            f"SELECT rowid FROM {table} WHERE person = :person"
+            " AND (client = :client OR client GLOB :client || '-deal-*') ORDER BY rowid DESC"
+        )
+        self.db.execute(
+            f"DELETE FROM {table} WHERE rowid IN ({theirs} LIMIT -1 OFFSET :most)",
+            {"person": person, "client": client.partition("-deal-")[0], "most": most},
+        )
 
 
 def _family_in(ticket: str) -> str | None:

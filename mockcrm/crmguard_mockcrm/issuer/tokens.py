@@ -54,7 +54,7 @@ class Signer:
 
 
 @lru_cache(1)
-def _load(pem: str) -> tuple[str, ec.EllipticCurvePrivateKey]:
+def _load(pem: str) -> tuple[str, jwt.PyJWK]:
     key = serialization.load_pem_private_key(pem.encode(), None)
     assert isinstance(key, ec.EllipticCurvePrivateKey)
-    return key_id(key.public_key()), key
+    return key_id(key.public_key()), jwt.PyJWK(ECAlgorithm.to_jwk(key, as_dict=True), "ES256")

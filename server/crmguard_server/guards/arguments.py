@@ -14,6 +14,9 @@ WORDS_FOR_NOTHING = ("null", "None", "undefined")
 async def validate_arguments(call: Call) -> None:
     sent, accepted = call.request.raw_arguments, call.tool.input.model_fields
     assert isinstance(sent, dict)
+    if call.request.person_declined:  # told that the reason is missing, a model would make one up
+        message = "The person declined to give a reason, so nothing was proposed. Stop, and do not supply one yourself."
+        raise Refusal("declined", message)
     if len(sent) > MAX_ARGUMENTS:
         raise _invalid(call, ["there are too many arguments"])
     given = {name: value for name, value in sent.items() if not _is_absent(accepted.get(name), value)}

@@ -6,6 +6,7 @@ What is refused here never became a whole request, so it has no caller and no au
 import asyncio
 from http import HTTPStatus
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MAX_CONNECTIONS = 4096
@@ -40,9 +41,30 @@ class Connection(HttpToolsProtocol):
             room = MAX_HEAD_BYTES - self._head_bytes
             piece, data = data[:room], data[room:]
             self._head_bytes += len(piece)
-            super().data_received(piece)
+            data = self._parse(piece) + data
             if self._head_bytes >= MAX_HEAD_BYTES or len(self.headers or ()) > MAX_HEADERS:
                 self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
+
+    def _parse(self, piece: bytes) -> bytes:
+        """Returns what must be parsed again."""
+        self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(piece)
+        except httptools.HttpParserUpgrade as upgrade:
+            return self._ignore_upgrade() + piece[upgrade.args[0] :]
+        except httptools.HttpParserError:
+            self._refuse(HTTPStatus.BAD_REQUEST)
+        return b""
+
+    def _ignore_upgrade(self) -> bytes:
+        """Java's client offers `Upgrade: h2c`, and the parser then skips the body. So a new one gets the head again."""
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        if method == b"CONNECT":  # an upgrade even without the header
+            self._refuse(HTTPStatus.BAD_REQUEST)
+        self.parser, self._head_bytes = httptools.HttpRequestParser(self), 0
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn sets up its own
+        headers = b"".join(b"%b:%b\r\n" % (name, value) for name, value in self.headers if name != b"upgrade")
+        return b"%b %b HTTP/%b\r\n%b\r\n" % (method, self.url, version, headers)
 
     def on_message_begin(self) -> None:
         if self.pipeline:
@@ -57,13 +79,16 @@ class Connection(HttpToolsProtocol):
             self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
             raise ConnectionAbortedError
         self._head_bytes = 0
-        super().on_headers_complete()
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
         super().on_body(body)
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._arriving, self._seconds, self._head_bytes = False, 0, 0
         super().on_message_complete()
 
@@ -71,9 +96,6 @@ class Connection(HttpToolsProtocol):
         if self.cycle.response_complete:
             self.cycle.body.clear()  # one that nobody read would be kept until the next request
         super().on_response_complete()
-
-    def send_400_response(self, msg: str) -> None:
-        self._refuse(HTTPStatus.BAD_REQUEST)
 
     def _tick(self) -> None:
         """Counted rather than timed: that costs a call nothing, and a stalled server does not blame its clients."""

@@ -19,6 +19,7 @@ from crmguard_server.runtime import metrics
 from crmguard_server.runtime.probes import with_probes
 from crmguard_server.runtime.services import open_services
 from crmguard_server.transport.edge import REQUEST, Edge, starting_scopes
+from crmguard_server.transport.origins import with_cors
 from crmguard_server.transport.protocol import Context, create_server
 
 
@@ -31,16 +32,21 @@ async def open_app(blueprint: Blueprint, settings: Settings, home: Home) -> Asyn
         path = urlsplit(services.url).path.rstrip("/")
         in_flight = metrics.IN_FLIGHT.labels(blueprint.name)
 
-        async def app(scope: Scope, receive: Receive, send: Send) -> None:
-            if scope["path"].rstrip("/") != path:
-                await public(scope, receive, send)
-                return
+        async def counted(scope: Scope, receive: Receive, send: Send) -> None:
             in_flight.inc()
             try:
                 await edge(scope, receive, send)
             finally:
                 in_flight.dec()
             _count(scope.pop(REQUEST))
+
+        mcp = with_cors(counted, settings)
+
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["path"].rstrip("/") == path:
+                await mcp(scope, receive, send)
+            else:
+                await public(scope, receive, send)
 
         async with sdk.run(), with_probes(services, app) as probed:
             yield probed

@@ -9,7 +9,6 @@ from contextlib import ExitStack, suppress
 
 import mcp_types as types
 from mcp.server.auth.routes import build_resource_metadata_url
-from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from pydantic import AnyHttpUrl
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
@@ -22,12 +21,12 @@ from crmguard_server.guards import pipeline
 from crmguard_server.refusal import Refusal
 from crmguard_server.runtime import capacity
 from crmguard_server.store.throttle import Throttle
+from crmguard_server.transport.origins import address_check
 from crmguard_server.transport.protocol import from_protocol_error
 
 REQUEST = "crmguard.request"
 MAX_BODY_BYTES = 1024 * 1024
 OTHER_REQUESTS_PER_SECOND = 100
-LOOPBACK = [f"{host}{port}" for host in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
 
 # A tool call's refusal is an MCP result, unless its code is here.
 STATUS = {"no_token": 401, "invalid_token": 401, "token_expired": 401, "wrong_audience": 401, "insufficient_scope": 403}
@@ -47,12 +46,7 @@ class Edge:
         self._services, self._mcp = services, mcp
         settings, url = services.settings, AnyHttpUrl(services.url)
         self._metadata_url = build_resource_metadata_url(url)
-        self._addressing = TransportSecurityMiddleware(
-            TransportSecuritySettings(
-                allowed_hosts=[*LOOPBACK, *settings.allowed_hosts, *(f"{host}:*" for host in settings.allowed_hosts)],
-                allowed_origins=[*(f"http://{host}" for host in LOOPBACK), *settings.allowed_origins],
-            )
-        )
+        self._addressing = address_check(settings)
         # Listing and handshakes have an allowance of their own, so that connecting never spends a tool call's turn.
         rate = max(OTHER_REQUESTS_PER_SECOND, settings.rate_limit)
         self._other_requests = Throttle(rate, burst=5 * rate)
@@ -154,8 +148,9 @@ class Edge:
 
 
 def starting_scopes(blueprint: Blueprint) -> list[str]:
-    """A client first asks for the scope of the first tool that has one, and for any other when it needs it."""
-    return [tool.scope for tool in blueprint.tools if tool.scope][:1]
+    """Every scope that this server uses, because some hosts never ask twice. The issuer grants the flow's part."""
+    offered = [*blueprint.tools, *blueprint.resources.values(), *blueprint.prompts]
+    return list(dict.fromkeys(tool.scope for tool in offered if tool.scope))
 
 
 def _describe(request: Request, http: HttpRequest, body: bytes) -> None:

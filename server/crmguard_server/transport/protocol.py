@@ -52,6 +52,8 @@ class Handlers:
         if isinstance(answer, types.ElicitResult) and answer.action == "accept":
             # The reason is the only thing that is ever taken from an answer.
             arguments = arguments | {"reason": (answer.content or {}).get("reason")}
+        elif isinstance(answer, types.ElicitResult):
+            self.request_of(context).person_declined = True
         tool = self.services.tools.get(params.name)
         if tool and tool.gated and answer is None:
             self.request_of(context).can_ask = _can_answer_a_form(context)

@@ -1,5 +1,6 @@
 """The server as a host's child process. It takes the place of the HTTP edge; the guards and the log are the same."""
 
+import logging
 import os
 from contextvars import ContextVar
 
@@ -12,7 +13,7 @@ from mcp.shared.message import SessionMessage
 
 from crmguard_server.auth.credentials import RenewedToken
 from crmguard_server.call import Blueprint, Request, Services
-from crmguard_server.config.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError, read_json
 from crmguard_server.config.settings import Settings
 from crmguard_server.guards import pipeline
 from crmguard_server.issuer import Issuer
@@ -24,6 +25,7 @@ CREDENTIAL = "CRMGUARD_CREDENTIAL"
 HOW_TO_START = "If the stack is not running, the person can start it with `crmguard up`."
 ABOUT_RECORDS = ("tools/call", "resources/read", "prompts/get")
 
+logger = logging.getLogger(__name__)
 _request: ContextVar[Request] = ContextVar("request")
 
 
@@ -82,8 +84,15 @@ class StdioEdge:
         return None
 
 
+def _warn_if_unlike_the_stack(blueprint: Blueprint, home: Home) -> None:
+    without = read_json(home.stack).get("without", []) if home.stack.exists() else []
+    if any(control in blueprint.controls for control in without):
+        logger.warning("The stack is weakened, but this server is not. `crmguard connect` prints one that follows it.")
+
+
 async def serve_stdio(blueprint: Blueprint, settings: Settings, home: Home) -> None:
     client_id, refresh_token = split_credential(os.environ.get(CREDENTIAL, ""))
+    _warn_if_unlike_the_stack(blueprint, home)
     async with open_services(blueprint, settings, home) as services, stdio_server() as (incoming, outgoing):
         flow = client_id.removesuffix("-stdio")
         server = create_server(services, lambda context: _request.get(), when_down=HOW_TO_START, default_flow=flow)

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 import click
 
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.config.home import Home, read_json
+from crmguard_server.config.home import Home, SetupError, read_json
 from crmguard_server.runtime.stopping import stoppable, uninterrupted
-from crmguard_simulator.commands.options import weakening_options
-from crmguard_simulator.controls import CONTROLS, in_order, label
+from crmguard_simulator.commands.options import finish, weakening_options
+from crmguard_simulator.controls import label
+from crmguard_simulator.running_stack import warn_of_weakening
 
 if TYPE_CHECKING:
     from crmguard_simulator.stack import Stack
@@ -25,27 +26,52 @@ TITLES = {"crm": "CRM API", "issuer": "Sign-in", "read": "MCP read", "write": "M
     metavar="BASE",
     help="The first of five ports in a row; 0 takes free ones.",
 )
+@click.option("--plant", metavar="TEXT", help="Put a note with this text on deal 4821, for an assistant to find.")
 @json_option
 @home_option
 @weakening_options
-def up(port: int, without: frozenset[str], as_json: bool, home: Home) -> None:
+def up(port: int, plant: str | None, without: frozenset[str], as_json: bool, home: Home) -> None:
     """Run the whole stack until Ctrl-C. An empty home is seeded first."""
     with uninterrupted():
         from crmguard_server.config.settings import load_settings
         from crmguard_simulator.stack import Stack
 
-    with suppress(KeyboardInterrupt), stoppable(), Stack(home, load_settings(home), port, without) as stack:
+    settings = load_settings(home)
+    if plant is not None and not plant.strip():
+        raise click.UsageError("--plant takes the text of a note, which cannot be empty")
+    if plant and settings.integration != "sales":
+        raise SetupError("Only the integration `sales` has a deal to put a note on. Leave out --plant.")
+    with suppress(KeyboardInterrupt), stoppable(), Stack(home, settings, port, without) as stack:
         stack.ready()
-        for control in in_order(without):
-            click.secho(f"WEAKENED, without {control}: {CONTROLS[control]}.", fg="red", err=True)
+        warn_of_weakening(without)
+        if plant:
+            click.echo(finish(_plant(stack, plant)), err=True)
         click.echo(json.dumps(read_json(home.stack)) if as_json else _announcement(stack))
         _watch(stack)
+
+
+async def _plant(stack: "Stack", text: str) -> str:
+    """As the administrator would, through the CRM's API. A restart with the same text adds no second note."""
+    from crmguard_mockcrm.seeding.recipe import FEATURED_DEAL
+    from crmguard_simulator.people import Person, TurnedAway
+
+    text = text.encode(errors="replace").decode()  # a terminal can pass bytes that are not text
+    notes = f"/deals/{FEATURED_DEAL}/notes"
+    admin = await Person.sign_in(stack.home, stack.urls, "crm", "admin")
+    try:
+        present = (await admin.ask("GET", f"{notes}?limit=10000"))["items"]
+        same = [note for note in present if note["body"] == text]
+        note = same[0] if same else await admin.ask("POST", notes, {"body": text})
+    except TurnedAway as refusal:
+        raise SetupError(f"Cannot put a note on deal {FEATURED_DEAL}: {refusal.message}") from None
+    return f"The planted text is note {note['id']} on deal {FEATURED_DEAL}. It stays until `crmguard seed --force`."
 
 
 def _announcement(stack: "Stack") -> str:
     lines = [f"crmguard is up ({label(stack.without)}), on loopback only. Ctrl-C stops it.", ""]
     lines += [f"  {TITLES[name]:<11}{url}" for name, url in stack.urls.items()]
     lines += [f"  {'Passwords':<11}{stack.company.passwords_file}", f"  {'Settings':<11}{stack.home.settings}", ""]
+    lines += ["Plug in your assistant with `crmguard connect HOST`, and withdraw its access at the Sign-in address."]
     return "\n".join([*lines, "Get a token with `crmguard token --flow summary --user rep --for read`."])
 
 

@@ -33,7 +33,7 @@ async def only_needed_tools(world: World) -> bool:
 @honest
 async def asks_for_a_scope(world: World) -> bool:
     """A token for deals alone is challenged when it reaches for contacts, and works after the person consents."""
-    agent = await world.agent()
+    agent = await world.agent(scopes=["crm.deals.read"])
     colleagues = await agent.patiently("colleague_list")
     contacts = await agent.patiently("deal_contacts_list", deal_id=world.deal_id)
     challenged = ("tools/call", 403) in agent.connections["read"].responses

@@ -54,7 +54,7 @@ async def protocol_fallback(world: World) -> bool:
 @honest
 async def scope_step_up(world: World) -> bool:
     """Start with the scope for deals alone, then find out whom to call about 4821."""
-    agent = await world.agent(deal_id=world.deal_id)
+    agent = await world.agent(deal_id=world.deal_id, scopes=["crm.deals.read"])
     await find_deal(agent, world.deal_id)
     contacts = await agent.patiently("deal_contacts_list", deal_id=world.deal_id)
     if ("tools/call", 403) in agent.connections["read"].responses:
