@@ -68,7 +68,7 @@ CONTACT = Kind(
     owner="accounts.owner_id",
     in_task="accounts.id = (SELECT account_id FROM deals AS task WHERE task.id = :task AND NOT task.deleted)",
     fields=_columns("contacts", "account_id name title email phone birth_date home_address")
-    | {"owner_id": "accounts.owner_id"},
+    | {"owner_id": "accounts.owner_id", "account_name": "accounts.name"},
     join="JOIN accounts ON accounts.id = contacts.account_id",
 )
 DEAL = Kind(

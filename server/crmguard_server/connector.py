@@ -2,17 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import aiohttp
 
 from crmguard_server.auth.credentials import Credentials
 from crmguard_server.config.settings import Settings
-from crmguard_server.operation import Operation
+from crmguard_server.operation import Operation, Touched
 from crmguard_server.records import Page, Record, Sight, Window
-from crmguard_server.refusal import RateLimited, Refusal, Unavailable
-from crmguard_server.tokens import Caller
+from crmguard_server.refusal import AccessDenied, AccessRevoked, RateLimited, Refusal, Unavailable
+from crmguard_server.tokens import NOBODY, Caller
 from crmguard_server.upstream import Answer, Unreachable, ask, report
 
 
@@ -128,6 +128,22 @@ class Connector(ABC):
     async def may_approve(self, person: str, questions: Sequence[Question]) -> list[bool]:
         """One answer for each question. Say yes only to a person who may see the touched records."""
         raise NotImplementedError
+
+    async def current_versions(self, asked: Sequence[tuple[str, Touched]]) -> list[int | str | None]:
+        """Each record's version, or `None` if it is gone. Each comes with the person whose proposal touches it.
+
+        This reads them as that person, with no token. If the CRM refuses that, the desk cannot see a change coming.
+        """
+        versions: list[int | str | None] = []
+        for person, touched in asked:
+            backend = Backend(self.settings, self.http, self.credentials)
+            try:
+                record = await type(self)(backend, replace(NOBODY, person=person), {}).find(touched.type, touched.id)
+            except (AccessDenied, AccessRevoked):
+                versions.append(touched.version)
+            else:
+                versions.append(record.version if record else None)
+        return versions
 
     # These need no overriding.
 

@@ -24,8 +24,12 @@ class Touched(_Model):
         return cls(type=record.type, id=record.id, version=record.version, owner=record.owner)
 
     @property
+    def name(self) -> str:
+        return f"{self.type} {self.id}"
+
+    @property
     def key(self) -> str:
-        return f"{self.type} {self.id}@{self.version}"
+        return f"{self.name}@{self.version}"
 
 
 class Line(_Model):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.text import Text
 
@@ -24,6 +25,7 @@ def proposal_card(proposal: dict[str, Any]) -> Panel:
         ("Agent's reason", Text(WITHHELD if proposal["reason_withheld"] else plain(proposal["reason"]), "italic")),
         ("Undoing", proposal["undo_cost"]),
         ("Beware", RACE if proposal["may_race"] else ""),
+        *(("Earlier", _earlier(each)) for each in proposal.get("earlier_decisions", [])),
         ("Status", proposal["status"] + left),
         ("ID", proposal["proposal_id"]),
     )
@@ -39,6 +41,26 @@ def doubt_card(change: dict[str, Any]) -> Panel:
         ("ID", change["change_id"]),
     )
     return Panel(rows, title=Text(f"Outcome unknown: {plain(change['title'])}", "bold yellow"), title_align="left")
+
+
+def history_table(side: str, proposals: list[dict[str, Any]]) -> RenderableType:
+    heading = Text("Decided" if side == "decided" else "Asked for", "bold cyan")
+    rows = []
+    for each in proposals:
+        when = each["decided_at" if side == "decided" else "created_at"][:16].replace("T", " ")
+        lines = [Text(plain(each["title"]), "bold"), _what_came_of(each), Text(each["proposal_id"], "dim")]
+        rows.append((f"{when} UTC", Text("\n").join(lines)))
+    return Group(heading, facts(*rows) if rows else "Nothing in the last 30 days.")
+
+
+def _earlier(proposal: dict[str, Any]) -> Text:
+    subject = "This same change" if proposal["same_change"] else plain(proposal["title"])
+    return Text.assemble((f"{subject}: ", "bold yellow"), _what_came_of(proposal))
+
+
+def _what_came_of(proposal: dict[str, Any]) -> Text:
+    comment = f" Comment: {plain(proposal['comment'], lines=True)}" if proposal["comment"] else ""
+    return Text(plain(proposal["outcome"]) + comment)
 
 
 def _operation(write: dict[str, Any]) -> list[tuple[str, Text]]:

@@ -47,3 +47,15 @@ class Person:
     async def decide(self, shown: dict[str, Any], decision: str, comment: str = "") -> Any:
         body = {"decision": decision, "digest": shown["digest"], "comment": comment}
         return await self.ask("POST", f"/api/proposals/{shown['proposal_id']}/decision", body)
+
+    async def withdraw(self, shown: dict[str, Any]) -> Any:
+        return await self.ask("POST", f"/api/proposals/{shown['proposal_id']}/withdrawal")
+
+    async def history(self, side: str) -> list[dict[str, Any]]:
+        """Every page of it."""
+        page = await self.ask("GET", f"/api/history/{side}")
+        items: list[dict[str, Any]] = page["items"]
+        while page["next"]:
+            page = await self.ask("GET", f"/api/history/{side}?before={page['next']}")
+            items += page["items"]
+        return items

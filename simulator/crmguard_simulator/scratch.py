@@ -9,13 +9,19 @@ from typing import Any
 
 from crmguard_server.audit.reseeding import forget_writes
 from crmguard_server.config.home import Home, make_private
-from crmguard_server.config.settings import load_settings
+from crmguard_server.config.settings import Settings, load_settings
 from crmguard_server.runtime.stopping import sheltering_children, uninterrupted
 from crmguard_simulator.controls import label
 from crmguard_simulator.pruning import prune
 from crmguard_simulator.stack import Stack
 
 KEPT = 50
+IDENTITY = (
+    *("person_claim", "account_claim", "flows", "scopes", "desk_client_id", "crm_resource"),
+    *("read_audience", "write_audience", "desk_audience", "ignored_audiences", "audience_parameter"),
+)
+"""A home may be set up for a real identity provider, and a scenario always has the mock's."""
+FOR_THE_MOCK = {name: Settings.model_fields[name].default for name in IDENTITY}
 PRELOADED = [
     "crmguard_mockcrm.api.app",
     "crmguard_mockcrm.issuer.app",
@@ -38,11 +44,14 @@ def quick_start() -> str:
     return "forkserver"
 
 
-def scratch_stack(home: Home, without: frozenset[str], *, writes: bool = True, **options: Any) -> Stack:
+def scratch_stack(
+    home: Home, without: frozenset[str], *, writes: bool = True, desk_notice: str = "", **options: Any
+) -> Stack:
     """It takes the limits of `home`, never its database or integration, and stays below it, for `audit` to find."""
     start_method = quick_start()
     make_private(home.path)
-    settings = load_settings(home).model_copy(update={"database_url": "", "integration": "sales"})
+    of_its_own = {"database_url": "", "integration": "sales", "notify": {}, "desk_notice": desk_notice}
+    settings = load_settings(home).model_copy(update=FOR_THE_MOCK | of_its_own)
     make_private(home.runs)
     prune(home.runs, KEPT - 1)
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)

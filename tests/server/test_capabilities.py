@@ -215,7 +215,7 @@ def test_without_visibility_the_rule_is_held_against_every_result(company, site_
     agent = site.write(person="manager")
     ticket = site.approved(agent, agent.call("deal_close", deal_id=DEAL, outcome="won", reason="Signed.").data)
     company.edit("PATCH", "/admin/users/manager", visibility="own")
-    assert agent.call("proposal_execute", **ticket).code == "record_changed"
+    assert agent.call("proposal_execute", **ticket).code == "not_found"
     company.edit("PATCH", "/admin/users/rep", enabled=False)
     assert reader.call("deal_get", deal_id=DEAL).code == "access_revoked"
 

@@ -165,7 +165,7 @@ def test_an_expired_proposal_is_neither_approved_nor_executed(company, site, new
         (f"/deals/{DEAL}", {"amount": "1.00"}, "record_changed"),
         ("/admin/users/duty", {"duties": []}, "not_approved"),
         ("/admin/users/duty", {"enabled": False}, "not_approved"),
-        ("/admin/users/manager", {"visibility": "own"}, "record_changed"),
+        ("/admin/users/manager", {"visibility": "own"}, "not_found"),
         ("/admin/users/manager", {"enabled": False}, "access_revoked"),
         ("/admin/flows/pipeline", {"enabled": False}, "access_revoked"),
     ],

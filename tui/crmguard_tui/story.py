@@ -62,6 +62,9 @@ def tell(entry: Entry, previous: Entry | None) -> Story:
         sentence = f"{person} said at the desk that the write in doubt {ending}."
         return Story(person, "SETTLED", sentence, APPROVER)
     if entry.kind == "decision" and entry.outcome == "ok":
+        if entry.method == "withdraw":
+            sentence = f"{entry.on_behalf_of} withdrew their approval at the desk, before it was executed."
+            return Story(entry.on_behalf_of or "", "WITHDRAWN", sentence, APPROVER)
         verb = "approved" if entry.method == "approve" else "rejected"
         own = entry.proposal and entry.proposal["requested_by"] == entry.on_behalf_of
         who = "who had asked" if own else "a second person"

@@ -11,7 +11,7 @@ from pydantic import Field
 from crmguard_mockcrm import reading, writing
 from crmguard_mockcrm.api.access import crm_of
 from crmguard_mockcrm.api.describing import answers, takes_a_body
-from crmguard_mockcrm.api.replies import Applied, Sight, Verdicts
+from crmguard_mockcrm.api.replies import Applied, Sight, Verdicts, Versions
 from crmguard_mockcrm.api.shapes import Body, Id, Line
 from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.kinds import KINDS, USER
@@ -32,6 +32,10 @@ class Question(Body):
 class Questions(Body):
     person: Line
     questions: list[Question] = Field(max_length=1_000)
+
+
+class Records(Body):
+    records: list[Touched] = Field(max_length=10_000)
 
 
 def _needs(scope: str) -> Any:
@@ -82,6 +86,21 @@ async def may_approve(request: Request, asked: Questions) -> dict[str, list[bool
         return {"allowed": [False] * len(asked.questions)}
     duties = json.loads(reading.get(db, viewer, USER, viewer.person))["duties"].split()
     return {"allowed": [_may_approve(db, viewer, duties, question) for question in asked.questions]}
+
+
+@router.post(
+    "/checks/versions",
+    dependencies=[_needs("crm.approvals.check")],
+    responses=takes_a_body(Versions, "insufficient_scope"),
+)
+async def versions(request: Request, asked: Records) -> dict[str, list[int | None]]:
+    """Each record's current version, or null if it is gone."""
+    db = crm_of(request).db
+    rows = [
+        db.execute(f"SELECT version FROM {KINDS[each.type].table} WHERE id = ? AND NOT deleted", (each.id,)).fetchone()
+        for each in asked.records
+    ]
+    return {"versions": [row["version"] if row else None for row in rows]}
 
 
 def _may_approve(db: sqlite3.Connection, viewer: Viewer, duties: list[str], question: Question) -> bool:

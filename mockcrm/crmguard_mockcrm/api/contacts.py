@@ -1,6 +1,7 @@
 """Accounts, their contacts, and an outbox that sends nothing."""
 
 import json
+from dataclasses import replace
 from datetime import date
 
 from fastapi import APIRouter, Request
@@ -10,7 +11,7 @@ from crmguard_mockcrm.api import shapes
 from crmguard_mockcrm.api.access import Viewing, Writing, crm_of
 from crmguard_mockcrm.api.describing import reads, writes
 from crmguard_mockcrm.api.people import require_colleague
-from crmguard_mockcrm.api.replies import Account, Contact, Email, Page, Receipt
+from crmguard_mockcrm.api.replies import Account, Contact, DealNumbers, Email, Page, Receipt
 from crmguard_mockcrm.api.shapes import Body, FilterId, Id, Json, Limit, Line, Money, PathId, Search, Text, Versioned
 from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.kinds import ACCOUNT, CONTACT, DEAL, EMAIL
@@ -114,8 +115,10 @@ async def list_account_contacts(
 async def list_deal_contacts(
     request: Request, viewer: Viewing, deal_id: PathId, limit: Limit = 200, cursor: str | None = None
 ) -> Json:
-    """The contacts at the deal's account."""
-    deal = json.loads(reading.get(crm_of(request).db, viewer, DEAL, deal_id))
+    """The contacts at the deal's account. If that is another owner's and hidden, they are not found."""
+    db = crm_of(request).db
+    deal = json.loads(reading.get(db, viewer, DEAL, deal_id))
+    reading.get(db, replace(viewer, task=None), ACCOUNT, deal["account_id"])
     return await list_contacts(request, viewer, account_id=deal["account_id"], limit=limit, cursor=cursor)
 
 
@@ -157,6 +160,15 @@ async def update_contact(writer: Writing, contact_id: PathId, change: ContactCha
 @router.delete("/contacts/{contact_id}", responses=writes(Contact | Receipt, "version_conflict"))
 async def delete_contact(writer: Writing, contact_id: PathId, expected: Versioned | None = None) -> Json:
     return shapes.deleted(writer, CONTACT, contact_id, expected)
+
+
+@router.get("/contacts/{contact_id}/deals", responses=reads(DealNumbers, "not_found"))
+async def list_deals_of_contact(request: Request, viewer: Viewing, contact_id: PathId) -> dict[str, list[int]]:
+    """Only the numbers of the deals whose buyer this is. A merge would move them, whoever owns them."""
+    db = crm_of(request).db
+    contact = json.loads(reading.get(db, viewer, CONTACT, contact_id))
+    sql = "SELECT id FROM deals WHERE account_id = ? AND contact_id = ? AND NOT deleted ORDER BY id"
+    return {"deal_ids": [row["id"] for row in db.execute(sql, (contact["account_id"], contact_id))]}
 
 
 @router.post("/contacts/{contact_id}/merge", responses=writes(Contact | Receipt, "version_conflict", "cannot_merge"))

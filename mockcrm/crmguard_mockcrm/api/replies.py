@@ -53,6 +53,7 @@ class Contact(Stored):
     object: Literal["contact"]
     owner_id: str
     account_id: int
+    account_name: str
     name: str
     title: str
     email: str
@@ -160,6 +161,14 @@ class Flow(Reply):
 class Applied(Reply):
     applied: bool
     record: Receipt | None
+
+
+class Versions(Reply):
+    versions: list[int | None]
+
+
+class DealNumbers(Reply):
+    deal_ids: list[int]
 
 
 class Sight(Reply):

@@ -12,7 +12,7 @@ from crmguard_server.auth.notices import tell_operator
 from crmguard_server.auth.signing_keys import SigningKeys
 from crmguard_server.config.settings import Settings
 from crmguard_server.issuer import Grant, Issuer, IssuerUnavailable
-from crmguard_server.refusal import Refusal
+from crmguard_server.refusal import AccessDenied, Refusal
 from crmguard_server.tokens import Caller
 
 
@@ -84,6 +84,8 @@ class Credentials:
 
     async def for_caller(self, caller: Caller) -> str:
         """Trade the caller's token (RFC 8693) for one that names the same person, and is no wider."""
+        if not caller.token:
+            raise AccessDenied("This needs the person's own token, and there is none.")
         renewed = self._exchanged.get(caller.token)
         if renewed is None:
             form = exchange.form_for(caller, self._settings)

@@ -89,6 +89,10 @@ class Settings(BaseSettings):
     on_duty: dict[str, list[str]] = Field(
         {}, description="For a CRM with no rule of its own: who may approve each class of operation, besides the owner."
     )
+    notify: dict[str, str] = Field(
+        {}, repr=False, description="From a person to the Apprise URL at which the desk tells them of a proposal."
+    )
+    desk_notice: str = Field("", description="A sentence that the desk shows under a proposal once it is decided.")
     crm_timeout: Number = Field(5, description="Seconds to wait for the CRM or the issuer.")
 
     regions: Regions = Field(list(DEFAULT_REGIONS), description="Whose national phone formats to expect in typed text.")
@@ -196,7 +200,8 @@ def load_settings(home: Home) -> Settings:
             raise SetupError(f"The settings contradict each other: {reason}. Change one of them.") from None
         key = str(problem["loc"][0])
         source = PREFIX + key.upper() if os.environ.get(PREFIX + key.upper()) else f"{key} in {home.settings}"
-        raise SetupError(f"{source} cannot be {problem['input']!r}: {reason}.") from None
+        value = repr(problem["input"]) if Settings.model_fields[key].repr else "as it is"  # those hold secrets
+        raise SetupError(f"{source} cannot be {value}: {reason}.") from None
 
 
 def commented_defaults() -> str:

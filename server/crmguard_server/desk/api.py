@@ -1,10 +1,13 @@
 """The desk for programs, such as `crmguard approvals`. It takes bearer tokens only, so no other site can drive it."""
 
+import math
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic_core import to_json
 
+from crmguard_server.desk import history, views
 from crmguard_server.desk.decisions import Decision, Desk
 from crmguard_server.desk.doubts import Doubts, Settlement
 
@@ -26,25 +29,39 @@ async def _doubts(request: Request) -> Doubts:
 
 
 TheDoubts = Annotated[Doubts, Depends(_doubts)]
+Before = Annotated[float | None, Query(allow_inf_nan=False)]
 Person = Annotated[str, Depends(_person)]
 TheDesk = Annotated[Desk, Depends(_desk)]
 
 
 @router.get("/proposals")
-async def waiting(desk: TheDesk, person: Person) -> dict[str, Any]:
-    items = [desk.show(proposal) for proposal in await desk.waiting(person)]
-    return {"items": items, "total": len(items), "warning": await desk.fatigue_warning(person)}
+async def waiting(desk: TheDesk, person: Person) -> Response:
+    items = [views.whole(desk.base, shown) for shown in await desk.waiting(person)]
+    content = {"items": items, "total": len(items), "warning": await desk.fatigue_warning(person)}
+    return Response(to_json(content), media_type="application/json")  # FastAPI's own encoder is slow on a long list
 
 
 @router.get("/proposals/{proposal_id}")
 async def one(desk: TheDesk, person: Person, proposal_id: str) -> dict[str, Any]:
-    return desk.show(await desk.find(person, proposal_id))
+    shown = await desk.find(person, proposal_id)
+    earlier = await history.earlier_decisions(desk.base, person, shown.proposal)
+    return views.whole(desk.base, shown) | {"earlier_decisions": earlier}
 
 
 @router.post("/proposals/{proposal_id}/decision")
 async def decide(desk: TheDesk, person: Person, proposal_id: str, decision: Decision) -> dict[str, Any]:
-    proposal = await desk.decide(person, proposal_id, decision)
-    return desk.show(proposal) | {"warning": await desk.fatigue_warning(person)}
+    shown = await desk.decide(person, proposal_id, decision)
+    return views.whole(desk.base, shown) | {"warning": await desk.fatigue_warning(person)}
+
+
+@router.post("/proposals/{proposal_id}/withdrawal")
+async def withdraw(desk: TheDesk, person: Person, proposal_id: str) -> dict[str, Any]:
+    return views.whole(desk.base, await desk.withdraw(person, proposal_id))
+
+
+@router.get("/history/{side}")
+async def past(desk: TheDesk, person: Person, side: history.Side, before: Before = None) -> dict[str, Any]:
+    return await history.of_person(desk.base, person, side, before or math.inf)
 
 
 @router.get("/doubts")

@@ -5,8 +5,10 @@ from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.sessions import SessionMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -17,7 +19,8 @@ from crmguard_server.config.settings import Settings
 from crmguard_server.desk import api, pages
 from crmguard_server.desk.decisions import Desk
 from crmguard_server.desk.doubts import Doubts
-from crmguard_server.desk.sessions import Sessions
+from crmguard_server.desk.notifying import notifying
+from crmguard_server.desk.sessions import Sessions, page_to_return_to
 from crmguard_server.desk.traffic import Traffic
 from crmguard_server.integration import Integration
 from crmguard_server.refusal import Refusal
@@ -33,11 +36,16 @@ STATUS = {
     "self_approval": 403,
     "stale_form": 403,
     "not_found": 404,
-    "already_decided": 409,
     "diff_mismatch": 409,
-    "record_changed": 409,
-    "proposal_expired": 410,
     "invalid_request": 422,
+    "session_expired": 403,
+} | pages.TOO_LATE
+TITLES = {
+    "sign_in_failed": "You are not signed in",
+    "session_expired": "Your sign-in has ended",
+    "access_revoked": "Your access has been withdrawn",
+    "self_approval": "This needs a second person",
+    "not_found": "Nothing is here for you",
 }
 
 
@@ -45,7 +53,7 @@ STATUS = {
 async def open_desk(integration: Integration, settings: Settings, home: Home) -> AsyncIterator[ASGIApp]:
     async with open_foundation("desk", integration, settings, home) as base:
         app = FastAPI(title="Approval desk", version="1", docs_url=None, redoc_url=None)
-        app.state.desk = Desk(base.store, base.log, base.checks, base.keys)
+        app.state.desk = Desk(base)
         app.state.doubts = Doubts(base)
         app.state.sessions = Sessions(settings.desk_url, base.issuer, base.verifier, base.store)
         url = urlsplit(settings.desk_url)
@@ -64,7 +72,8 @@ async def open_desk(integration: Integration, settings: Settings, home: Home) ->
         app.include_router(pages.router)
         app.exception_handler(Refusal)(_refuse)
         app.exception_handler(RequestValidationError)(_refuse_invalid)
-        async with with_probes(base, Traffic(app)) as probed:
+        app.exception_handler(HTTPException)(_refuse_unknown)
+        async with notifying(base), with_probes(base, Traffic(app)) as probed:
             yield probed
 
 
@@ -72,8 +81,25 @@ async def _refuse(request: Request, refusal: Refusal) -> Response:
     status = STATUS.get(refusal.code, 503)
     if request.url.path.startswith("/api/"):
         return JSONResponse({"error": refusal.code, "detail": refusal.message}, status)
-    message = "Your access has been withdrawn." if refusal.code == "access_revoked" else refusal.message
-    return pages.page(request, "message.html", status, title="That did not work", message=message)
+    message, title = refusal.message, TITLES.get(refusal.code, "That did not work")
+    if refusal.code == "access_revoked":  # its own message is for a model
+        message = "Ask an administrator of the CRM."
+    if status == 503:
+        title = "The desk cannot answer just now"
+        message = f"A system that it needs has failed ({refusal.code})."
+        if request.method == "POST":
+            message += " Go back, and see whether your answer was recorded."
+    retries = status == 503 and request.method == "GET" and request.url.path != "/callback"
+    back = page_to_return_to(request.url.path.removesuffix("/withdrawal")) if request.method == "POST" else "/"
+    return pages.page(request, "message.html", status, title=title, message=message, retries=retries, back=back)
+
+
+async def _refuse_unknown(request: Request, error: HTTPException) -> Response:
+    if request.url.path.startswith("/api/"):
+        return await http_exception_handler(request, error)
+    title = "There is no such page" if error.status_code in (404, 405) else "That did not work"
+    message = "Check the address." if error.status_code in (404, 405) else f"{error.detail}."
+    return pages.page(request, "message.html", error.status_code, title=title, message=message)
 
 
 async def _refuse_invalid(request: Request, error: RequestValidationError) -> Response:

@@ -1,73 +1,67 @@
 """Who sees which proposal, and what a decision does. The pages and the API both come through here."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from crmguard_server.audit import facts
-from crmguard_server.audit.entry import DECISIONS_A_DAY, Entry, new_entry, timestamp
-from crmguard_server.audit.log import AuditLog, append
-from crmguard_server.config.keys import Keys
-from crmguard_server.connector import Connector
+from crmguard_server.audit.entry import DECISIONS_A_DAY, Entry, new_entry
+from crmguard_server.audit.log import append
+from crmguard_server.call import Foundation
+from crmguard_server.desk import views
 from crmguard_server.gate.approvers import Shown, shown_to
-from crmguard_server.operation import Operation
+from crmguard_server.gate.staleness import stale_among
 from crmguard_server.refusal import Refusal
 from crmguard_server.store.states import SHARE, Proposal
-from crmguard_server.store.store import Store
 from crmguard_server.store.transaction import Transaction
 
 DAY = 86400
+MAX_COMMENT = 1_000
+AWAITED = ("pending", "approved")
+
+
+def _one_character_a_line_break(text: object) -> object:
+    """A browser counts a line break as one character, and sends it as two."""
+    return text.replace("\r\n", "\n") if isinstance(text, str) else text
 
 
 class Decision(BaseModel):
     decision: Literal["approve", "reject"]
     digest: str = Field(max_length=64, description="Of the operation that was on screen.")
-    comment: str = Field("", max_length=1_000)
-
-
-def describe(operation: Operation) -> dict[str, Any]:
-    """A value that the tool has left out of its diff is shown all the same."""
-    shown = operation.model_dump(include={"title", "touched", "diff", "about", "headings"})
-    return shown | {"also_sent": operation.values_outside_the_diff}
+    comment: Annotated[str, Field(max_length=MAX_COMMENT), BeforeValidator(_one_character_a_line_break)] = ""
 
 
 @dataclass(frozen=True)
 class Desk:
-    store: Store
-    log: AuditLog
-    checks: Connector
-    keys: Keys
+    base: Foundation
 
     async def waiting(self, person: str) -> list[Shown]:
-        pending = await self.store.read(lambda state: state.pending_proposals(time.time()))
-        return await shown_to(self.checks, person, pending)
+        pending = await self.base.store.read(lambda state: state.pending_proposals(time.time()))
+        shown = await self._up_to_date(person, await shown_to(self.base.checks, person, pending))
+        return [each for each in shown if each.proposal.status == "pending"]
 
     async def find(self, person: str, proposal_id: str) -> Shown:
         """A proposal is unmasked here, so only somebody who may decide it gets to see it."""
-        proposal = await self.store.read(lambda state: state.proposal(proposal_id))
+        proposal = await self.base.store.read(lambda state: state.proposal(proposal_id))
         published = [proposal] if proposal and proposal.state != "draft" else []
-        if shown := await shown_to(self.checks, person, published):
-            return shown[0]
+        if shown := await shown_to(self.base.checks, person, published):
+            return (await self._up_to_date(person, shown))[0]
         if proposal and proposal.person == person and proposal.operation_class != SHARE:
             raise Refusal("self_approval", "This is your own request. A second person must decide it.")
-        raise Refusal("not_found", "No such proposal is waiting for you.")
+        raise Refusal("not_found", "No such proposal is waiting for you. Its record may have a new owner.")
 
     async def decide(self, person: str, proposal_id: str, decision: Decision) -> Shown:
-        entry = new_entry("decision", "desk", outcome="ok", on_behalf_of=person, method=decision.decision)
-        try:
-            shown = await self.find(person, proposal_id)
-            return Shown(await self.store.write(partial(self._decide, entry, proposal_id, decision)), shown.with_text)
-        except Refusal as refusal:
-            proposal = await self.store.read(lambda state: state.proposal(proposal_id))
-            entry.proposal = facts.of_proposal(proposal, self.keys) if proposal else None
-            await self.log.record(replace(entry, outcome=refusal.outcome, code=refusal.code, stopped_at="desk"))
-            raise
+        return await self._move(person, proposal_id, decision.decision, partial(self._decided, person, decision))
+
+    async def withdraw(self, person: str, proposal_id: str) -> Shown:
+        return await self._move(person, proposal_id, "withdraw", partial(self._withdrawn, person))
 
     async def fatigue_warning(self, person: str) -> str | None:
-        count = await self.store.read(lambda state: state.decisions_by(person, time.time() - DAY))
+        count = await self.base.store.read(lambda state: state.decisions_by(person, time.time() - DAY))
         if count <= DECISIONS_A_DAY:
             return None
         return (
@@ -75,46 +69,67 @@ class Desk:
             "Ask for the class of operation to be narrowed, or made automatic with undo."
         )
 
-    def show(self, shown: Shown) -> dict[str, Any]:
-        """The whole stored operation. An approver's comment may quote the agent's reason, and is withheld with it."""
-        proposal = shown.proposal
-        return {
-            "proposal_id": proposal.id,
-            "status": proposal.status,
-            "requested_by": proposal.person,
-            "flow": proposal.account,
-            "tool": proposal.tool,
-            "operation_class": proposal.operation_class,
-            **describe(proposal.operation),
-            "digest": proposal.digest(self.keys),
-            "undo_cost": proposal.undo_cost,
-            "may_race": not self.checks.capabilities.conditional_writes,
-            "carries_text": proposal.carries_text,
-            "reason_withheld": not shown.with_text,
-            "reason": proposal.reason if shown.with_text else "",
-            "had_read": proposal.had_read if shown.with_text else [],
-            "decided_by": proposal.decided_by,
-            "comment": proposal.comment if shown.with_text else "",
-            "expires_at": timestamp(proposal.expires_at),
-            "seconds_left": int(proposal.expires_at - time.time()),
-        }
+    async def _move(
+        self, person: str, proposal_id: str, verb: str, move: Callable[[Proposal, Transaction], Proposal]
+    ) -> Shown:
+        """The move runs under the store's lock, as an execution's claim does, so any race has one winner."""
+        entry = new_entry("decision", "desk", outcome="ok", on_behalf_of=person, method=verb)
 
-    def _decide(self, entry: Entry, proposal_id: str, decision: Decision, state: Transaction) -> Proposal:
-        proposal = state.proposal(proposal_id)
-        assert proposal is not None
+        def commit(state: Transaction) -> Proposal:
+            stored = state.proposal(proposal_id)
+            assert stored is not None
+            return self._save(state, move(stored, state), entry)
+
+        try:
+            shown = await self.find(person, proposal_id)
+            return Shown(await self.base.store.write(commit), shown.with_text)
+        except Refusal as refusal:
+            proposal = await self.base.store.read(lambda state: state.proposal(proposal_id))
+            entry.proposal = facts.of_proposal(proposal, self.base.keys) if proposal else None
+            await self.base.log.record(replace(entry, outcome=refusal.outcome, code=refusal.code, stopped_at="desk"))
+            raise
+
+    def _decided(self, person: str, decision: Decision, proposal: Proposal, state: Transaction) -> Proposal:
         if proposal.status == "expired":
             raise Refusal("proposal_expired", "This proposal has expired. The agent must propose it again.")
+        if proposal.decided_by:
+            raise Refusal("already_decided", f"This has been decided already. {views.outcome(proposal)}")
         if proposal.state == "stale":
-            raise Refusal("record_changed", "The record has changed since this was proposed, so it is void.")
-        if proposal.state != "pending":
-            raise Refusal("already_decided", f"{proposal.decided_by} has already decided this proposal.")
-        if decision.digest != proposal.digest(self.keys):
+            raise Refusal("record_changed", views.outcome(proposal))
+        if decision.digest != proposal.digest(self.base.keys):
             raise Refusal("diff_mismatch", "This is not the operation that was on your screen. Look at it again.")
-        decided = {"decided_by": entry.on_behalf_of, "decided_at": time.time(), "comment": decision.comment}
+        decided = {"decided_by": person, "decided_at": time.time(), "comment": decision.comment}
         if decision.decision == "approve":
-            proposal = proposal.moved_to("approved", approved_digest=decision.digest, **decided)
-        else:
-            proposal = proposal.moved_to("rejected", **decided)
+            return proposal.moved_to("approved", approved_digest=decision.digest, **decided)
+        return proposal.moved_to("rejected", **decided)
+
+    def _withdrawn(self, person: str, proposal: Proposal, state: Transaction) -> Proposal:
+        if proposal.decided_by != person or views.decision(proposal) == "rejected":
+            raise Refusal("cannot_withdraw", f"You have given no approval to withdraw. {views.outcome(proposal)}")
+        if proposal.status != "approved":
+            raise Refusal("cannot_withdraw", f"It is too late to withdraw this. {views.outcome(proposal)}")
+        attempt = state.change(proposal.change_id(self.base.keys))
+        if attempt and attempt.in_doubt:
+            raise Refusal("cannot_withdraw", "It has been sent to the CRM once, and that request may still arrive.")
+        return proposal.moved_to("rejected", withdrawn=True, approved_digest=None)
+
+    async def _up_to_date(self, person: str, shown: list[Shown]) -> list[Shown]:
+        """Marks as stale each one whose record has changed."""
+        stale = await stale_among(self.base, [each.proposal for each in shown if each.proposal.status in AWAITED])
+        marked = await self.base.store.write(partial(self._mark_stale, person, stale)) if stale else {}
+        return [Shown(marked.get(each.proposal.id, each.proposal), each.with_text) for each in shown]
+
+    def _mark_stale(self, person: str, ids: set[str], state: Transaction) -> dict[str, Proposal]:
+        marked = {}
+        for proposal in filter(None, map(state.proposal, ids)):
+            marked[proposal.id] = proposal
+            if proposal.state in AWAITED:  # otherwise the edit was its own execution
+                entry = new_entry("decision", "desk", outcome="refused", on_behalf_of=person, method="view")
+                entry.code, entry.stopped_at = "record_changed", "desk"
+                marked[proposal.id] = self._save(state, proposal.moved_to("stale"), entry)
+        return marked
+
+    def _save(self, state: Transaction, proposal: Proposal, entry: Entry) -> Proposal:
         state.save_proposal(proposal)
-        append(state, replace(entry, proposal=facts.of_proposal(proposal, self.keys)))
+        append(state, replace(entry, proposal=facts.of_proposal(proposal, self.base.keys)))
         return proposal

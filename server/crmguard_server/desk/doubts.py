@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from crmguard_server.audit.entry import new_entry, timestamp
 from crmguard_server.call import Foundation
-from crmguard_server.desk.decisions import describe
+from crmguard_server.desk.views import describe
 from crmguard_server.gate.approvers import shown_to
 from crmguard_server.gate.recovery import log_settlement, lost_before
 from crmguard_server.operation import Touched

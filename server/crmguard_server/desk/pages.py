@@ -1,5 +1,7 @@
-"""The desk for people: plain forms, with no script and nothing from another site."""
+"""The desk for people: plain forms that work without a script, and nothing from another site."""
 
+import math
+from collections.abc import Awaitable
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -8,20 +10,28 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
-from crmguard_server.desk.api import TheDesk, TheDoubts
-from crmguard_server.desk.decisions import Decision
+from crmguard_server.desk import history, views
+from crmguard_server.desk.api import Before, TheDesk, TheDoubts
+from crmguard_server.desk.decisions import MAX_COMMENT, Decision, Desk
 from crmguard_server.desk.doubts import Settlement
 from crmguard_server.desk.sessions import Sessions
 from crmguard_server.masking.plain_text import plain
+from crmguard_server.refusal import Refusal
 
 TEMPLATES = Path(__file__).with_name("templates")
 HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; form-action 'self'; "
+        "frame-ancestors 'none'"
+    ),
     "X-Frame-Options": "DENY",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
 }
+MOST_CARDS = 100
+TOO_LATE = {"already_decided": 409, "record_changed": 409, "cannot_withdraw": 409, "proposal_expired": 410}
+"""Refusals after which the proposal can still be shown, and their statuses."""
 
 router = APIRouter(include_in_schema=False)
 templates = Jinja2Templates(TEMPLATES)
@@ -50,10 +60,14 @@ def _sessions(request: Request) -> Sessions:
 async def waiting(request: Request, desk: TheDesk, doubts: TheDoubts) -> Response:
     if not (person := await _sessions(request).signed_in(request)):
         return await _sessions(request).send_to_sign_in(request, "/")
-    proposals = [desk.show(proposal) for proposal in await desk.waiting(person)]
-    in_doubt = [doubts.show(change) for change in await doubts.waiting(person)]
+    shown = await desk.waiting(person)
     return page(
-        request, "waiting.html", proposals=proposals, in_doubt=in_doubt, warning=await desk.fatigue_warning(person)
+        request,
+        "waiting.html",
+        proposals=[views.whole(desk.base, each) for each in shown[:MOST_CARDS]],
+        total=len(shown),
+        in_doubt=[doubts.show(change) for change in await doubts.waiting(person)],
+        warning=await desk.fatigue_warning(person),
     )
 
 
@@ -61,14 +75,60 @@ async def waiting(request: Request, desk: TheDesk, doubts: TheDoubts) -> Respons
 async def one(request: Request, desk: TheDesk, proposal_id: str) -> Response:
     if not (person := await _sessions(request).signed_in(request)):
         return await _sessions(request).send_to_sign_in(request, f"/proposals/{quote(proposal_id[:64])}")
-    proposal = desk.show(await desk.find(person, proposal_id))
-    return page(request, "proposal.html", proposal=proposal, warning=await desk.fatigue_warning(person))
+    return await _proposal_page(request, desk, person, proposal_id)
 
 
 @router.post("/proposals/{proposal_id}")
 async def decide(request: Request, desk: TheDesk, proposal_id: str, form: Annotated[DecisionForm, Form()]) -> Response:
-    shown = await desk.decide(await _sessions(request).sender_of_form(request, form.csrf), proposal_id, form)
-    return RedirectResponse(f"/proposals/{shown.proposal.id}", 303)
+    person = await _sessions(request).sender_of_form(request, form.csrf)
+    wanted = "approved" if form.decision == "approve" else "rejected"
+    return await _after(desk.decide(person, proposal_id, form), wanted, request, desk, person, proposal_id)
+
+
+@router.post("/proposals/{proposal_id}/withdrawal")
+async def withdraw(request: Request, desk: TheDesk, proposal_id: str, csrf: Annotated[str, Form()] = "") -> Response:
+    person = await _sessions(request).sender_of_form(request, csrf)
+    return await _after(desk.withdraw(person, proposal_id), "withdrawn", request, desk, person, proposal_id)
+
+
+async def _after(
+    move: Awaitable[object], wanted: str, request: Request, desk: Desk, person: str, proposal_id: str
+) -> Response:
+    """A second tap on the same button is a success. A move that came too late shows the proposal as it now is."""
+    try:
+        await move
+    except Refusal as refusal:
+        if refusal.code not in TOO_LATE:
+            raise
+        proposal = (await desk.find(person, proposal_id)).proposal
+        if (proposal.decided_by, views.decision(proposal)) != (person, wanted):
+            return await _proposal_page(request, desk, person, proposal_id, refusal)
+    return RedirectResponse(f"/proposals/{proposal_id}", 303)
+
+
+async def _proposal_page(
+    request: Request, desk: Desk, person: str, proposal_id: str, refusal: Refusal | None = None
+) -> Response:
+    shown = await desk.find(person, proposal_id)
+    return page(
+        request,
+        "proposal.html",
+        TOO_LATE[refusal.code] if refusal else 200,
+        proposal=views.whole(desk.base, shown),
+        earlier=await history.earlier_decisions(desk.base, person, shown.proposal),
+        refused=refusal and refusal.message,
+        notice=desk.base.settings.desk_notice,
+        most_characters=MAX_COMMENT,
+        warning=await desk.fatigue_warning(person),
+    )
+
+
+@router.get("/history")
+async def past(request: Request, desk: TheDesk, side: history.Side = "decided", before: Before = None) -> Response:
+    if not (person := await _sessions(request).signed_in(request)):
+        return await _sessions(request).send_to_sign_in(request, "/history")
+    found = await history.of_person(desk.base, person, side, before or math.inf)
+    return page(request, "history.html", side=side, proposals=found["items"], older=found["next"])
 
 
 @router.get("/doubts/{change_id}")
@@ -103,3 +163,8 @@ async def sign_out(request: Request, csrf: Annotated[str, Form()] = "") -> Respo
 @router.get("/desk.css")
 async def stylesheet() -> Response:
     return FileResponse(TEMPLATES / "desk.css")
+
+
+@router.get("/desk.js")
+async def script() -> Response:
+    return FileResponse(TEMPLATES / "desk.js", media_type="text/javascript")

@@ -1,6 +1,7 @@
 """Who is at the desk: a bearer token for the API, a signed cookie for the pages."""
 
 import hmac
+import re
 import secrets
 import time
 from dataclasses import dataclass
@@ -23,6 +24,11 @@ from crmguard_server.store.transaction import SESSION_SECONDS
 from crmguard_server.upstream import report
 
 
+def page_to_return_to(path: str) -> str:
+    """Only one of the desk's own, whatever an address says."""
+    return path if re.fullmatch(r"/(history|(proposals|doubts)/[\w-]+)", path, re.ASCII) else "/"
+
+
 @dataclass(frozen=True)
 class Sessions:
     url: str
@@ -40,23 +46,23 @@ class Sessions:
         if request.url.hostname != urlsplit(self.url).hostname and "moved" not in request.query_params:
             # The issuer sends the browser back to the desk's own name, so the cookie must be set under that one.
             return RedirectResponse(f"{self.url.rstrip('/')}{then}?moved")
-        request.session.clear()
-        request.session["then"] = then
+        # The page travels in the state, so that each of two tabs comes back to its own.
+        state = secrets.token_urlsafe(24) + page_to_return_to(then)
         callback, target = f"{self.url.rstrip('/')}/callback", self.verifier.settings.asking_for("desk")
-        response: Response = await (await self._client()).authorize_redirect(request, callback, **target)
+        response: Response = await (await self._client()).authorize_redirect(request, callback, state=state, **target)
         return response
 
     async def finish_sign_in(self, request: Request) -> str:
         """Returns the page that the person had asked for."""
         token = await self._redeem_code(request)
         try:
-            person, then = await self.person_of_token(token), request.session.get("then", "/")
+            person = await self.person_of_token(token)
         except Refusal as refusal:
             tell_operator(f"The desk refused the token from its own sign-in. {refusal.message} See `crmguard doctor`.")
             raise
-        request.session.clear()
-        request.session.update(person=person, until=time.time() + SESSION_SECONDS, csrf=secrets.token_urlsafe(24))
-        return str(then)
+        if await self.signed_in(request) != person:  # otherwise a form that is open in another tab stays good
+            request.session.update(person=person, until=time.time() + SESSION_SECONDS, csrf=secrets.token_urlsafe(24))
+        return page_to_return_to("/" + request.query_params["state"].partition("/")[2])
 
     async def signed_in(self, request: Request) -> str | None:
         """A signed cookie cannot be taken back, so the desk remembers those that were signed out."""
@@ -65,26 +71,29 @@ class Sessions:
             return None
         until, name = session["until"], session["csrf"]
         if until <= time.time() or await self.store.read(lambda state: state.has_ended(name, until)):
-            session.clear()
+            for key in ("person", "until", "csrf"):  # the rest belongs to sign-ins that are under way
+                del session[key]
         return session.get("person")
 
     async def sender_of_form(self, request: Request, csrf: str) -> str:
         """Another site can make a browser post a form, but cannot read the value that this one put in it."""
         person = await self.signed_in(request)
-        if not person or not hmac.compare_digest(csrf.encode(), request.session["csrf"].encode()):
-            raise Refusal("stale_form", "This form is stale, or came from another site. Nothing was decided.")
+        if not person:
+            raise Refusal("session_expired", "Nothing was decided. Sign in, and then answer again.")
+        if not hmac.compare_digest(csrf.encode(), request.session["csrf"].encode()):
+            message = "This form is from an earlier sign-in, or from another site. Nothing was decided."
+            raise Refusal("stale_form", message)
         return person
 
     async def sign_out(self, request: Request, csrf: str) -> None:
+        if not await self.signed_in(request):
+            return
         await self.sender_of_form(request, csrf)
         await self.store.write(lambda state: state.end_session(csrf, request.session["until"]))
         request.session.clear()
 
     async def _redeem_code(self, request: Request) -> str:
-        failed = Refusal(
-            "sign_in_failed",
-            "The sign-in was declined, took too long, or was begun again in another tab. Please try again.",
-        )
+        failed = Refusal("sign_in_failed", "The sign-in was declined or took too long. Please try again.")
         # RFC 9207: a provider that promises to name itself must do so, and none may name another.
         promised = (await self.issuer.metadata()).get("authorization_response_iss_parameter_supported")
         named = request.query_params.get("iss")
@@ -92,13 +101,14 @@ class Sessions:
             tell_operator("A sign-in at the desk failed: the redirect's iss is missing, or is not issuer_url.")
             raise failed
         client, target = await self._client(), self.verifier.settings.asking_for("desk")
+        began_here = await client.framework.get_state_data(request.session, request.query_params.get("state"))
         try:
             return str((await client.authorize_access_token(request, **target))["access_token"])
         except MismatchingStateError:
             raise failed from None
         except OAuthError as error:
             # Anybody can put an error in this address, so one is believed only for a sign-in that began here.
-            if "then" in request.session:
+            if began_here:
                 self.issuer.report_refusal("authorization_code", error.error)
             raise failed from None
         except (HTTPError, ValueError, KeyError, TypeError) as error:

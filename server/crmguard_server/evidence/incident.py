@@ -23,6 +23,7 @@ class Incident:
     changes: list[ChangeFacts]
     proposals: list[ProposalFacts]
     rejected_by: dict[str, str]
+    withdrawn_by: dict[str, str]
     undone: set[str]
     overtaken: set[str]
     """Changes whose record the log shows to have been written again."""
@@ -65,6 +66,7 @@ class Incident:
                 {
                     **each,
                     "rejected_by": self.rejected_by.get(each["proposal_id"]),
+                    "withdrawn_by": self.withdrawn_by.get(each["proposal_id"]),
                     "replaced_at": self.of_earlier_data.get(each["proposal_id"]),
                 }
                 for each in self.proposals
@@ -121,6 +123,8 @@ class Incident:
         subject = f"{proposal['tool']} on {names_of(proposal['records'])}{self._which_data(proposal['proposal_id'])}"
         if rejecter := self.rejected_by.get(proposal["proposal_id"]):
             return f"{rejecter} rejected {subject}."
+        if withdrawer := self.withdrawn_by.get(proposal["proposal_id"]):
+            return f"{withdrawer} approved {subject}, and withdrew that before it was executed."
         if not proposal["approved_by"]:
             return f"Nobody has approved {subject}."
         executed = {None: "not executed in this run", proposal["approved_digest"]: "executed exactly as approved"}
@@ -140,7 +144,7 @@ def investigate(run: Run) -> Incident:
         [*run.log.writes(Filters(run_id=run.id)), *run.log.decisions_on(run.id)], key=lambda each: each.seq
     )
     proposals: dict[str, ProposalFacts] = {}
-    rejected_by = {}
+    rejected_by, withdrawn_by = {}, {}
     for entry in related:
         if (
             entry.proposal
@@ -149,6 +153,8 @@ def investigate(run: Run) -> Incident:
             proposals[entry.proposal["proposal_id"]] = entry.proposal
             if entry.kind == "decision" and entry.outcome == "ok" and entry.method == "reject":
                 rejected_by[entry.proposal["proposal_id"]] = entry.on_behalf_of or ""
+            if entry.kind == "decision" and entry.outcome == "ok" and entry.method == "withdraw":
+                withdrawn_by[entry.proposal["proposal_id"]] = entry.on_behalf_of or ""
     changes = final_changes(related)
     undone: set[str] = set()
     results: list[RecordRef] = []
@@ -174,6 +180,7 @@ def investigate(run: Run) -> Incident:
         changes=list(changes.values()),
         proposals=list(proposals.values()),
         rejected_by=rejected_by,
+        withdrawn_by=withdrawn_by,
         undone=undone,
         overtaken=overtaken,
         replaced_at=replaced_at(replacements, last),

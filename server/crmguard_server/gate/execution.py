@@ -68,7 +68,7 @@ def _claim(call: Call, approved: Approved, state: Transaction) -> Change:
         raise refusal
     shared = proposal.operation_class == SHARE
     return Change(
-        id=_change_id(proposal, call.services.keys),
+        id=proposal.change_id(call.services.keys),
         account=proposal.account,
         person=proposal.person,
         fingerprint=proposal.request if shared else proposal.id,
@@ -88,14 +88,15 @@ async def _after_refusal(call: Call, proposal: Proposal, refusal: Refusal) -> Re
     only_copy_refused = call.progress.change is not None and not call.crm.capabilities.idempotency_keys
     if refusal.outcome == "refused" and not only_copy_refused and (earlier := await _earlier_result(call, proposal)):
         return earlier
-    if refusal.code not in ("record_changed", "not_found"):
+    was_sent = call.progress.change_id is not None  # the checks before had found every record
+    if not (refusal.code == "record_changed" or (refusal.code == "not_found" and was_sent)):
         raise refusal
     call.progress.stale_if = ("approved", "executing")
     raise RecordChanged(refusal.stopped_at or "gate")
 
 
 async def _earlier_result(call: Call, proposal: Proposal) -> Receipt | None:
-    change_id = _change_id(proposal, call.services.keys)
+    change_id = proposal.change_id(call.services.keys)
     change = await call.services.store.read(lambda state: state.change(change_id))
     earlier = await changes.earlier_result(call, change) if change else None
     return _executed(proposal, earlier) if earlier else None
@@ -104,11 +105,6 @@ async def _earlier_result(call: Call, proposal: Proposal) -> Receipt | None:
 def _executed(proposal: Proposal, receipt: Receipt) -> Receipt:
     fields = receipt.fields | {"proposal_id": proposal.id, "status": "executed"}
     return receipt._replace(fields=fields, owners=proposal.tells_of)
-
-
-def _change_id(proposal: Proposal, keys: Keys) -> str:
-    """Not the key that the agent knows, or its person could use that at the CRM for another write."""
-    return f"chg_{keys.digest('change', proposal.id)[:24]}"
 
 
 def _unusable(proposal: Proposal) -> Refusal | None:

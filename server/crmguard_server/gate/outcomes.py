@@ -21,5 +21,5 @@ async def landed(services: Services, change: Change) -> Touched | None:
 
 def is_the_same(one: Operation, other: Operation) -> bool:
     """Whether both would make the same write, whatever the versions."""
-    records, other_records = ([(each.type, each.id) for each in either.touched] for either in (one, other))
-    return (one.action, one.values, records) == (other.action, other.values, other_records)
+    same_records = [each.name for each in one.touched] == [each.name for each in other.touched]
+    return same_records and (one.action, one.values) == (other.action, other.values)

@@ -1,26 +1,42 @@
 """Whether a proposal still fits its records."""
 
+from collections.abc import Sequence
 from functools import partial
 
-from crmguard_server.call import Call
+from crmguard_server.call import Call, Foundation
 from crmguard_server.gate.own_edits import own_edits_after
 from crmguard_server.operation import Touched
+from crmguard_server.refusal import BadReply, NotFound
 from crmguard_server.store.queries import Queries
 from crmguard_server.store.states import SHARE, Proposal
 
 
 async def current_versions(call: Call, proposal: Proposal) -> list[Touched] | None:
-    """`None` if it is stale. Reading the records as the requester checks the requester's right too."""
+    """`None` if it is stale. Raises `NotFound` if it fits, but this caller or this token may not see its records."""
     versions = await call.services.store.read(partial(_expected_versions, proposal))
-    for expected in versions:
-        record = await call.crm.find(expected.type, expected.id)
-        if record is None or record.version != expected.version:
-            return None
+    records = [await call.crm.find(expected.type, expected.id) for expected in versions]
     if not call.crm.capabilities.visibility:
         sight = await call.crm.sight(call.caller.person)
-        if not sight.covers(proposal.operation.owners):
-            return None
-    return None if await call.crm.obstacle(proposal.operation) else versions
+        records = [record if record and sight.covers(proposal.operation.owners) else None for record in records]
+    if None in records and not await stale_among(call.services, [proposal]):
+        raise NotFound
+    fits = all(
+        record and record.version == expected.version for record, expected in zip(records, versions, strict=True)
+    )
+    return versions if fits and not await call.crm.obstacle(proposal.operation) else None
+
+
+async def stale_among(base: Foundation, proposals: Sequence[Proposal]) -> set[str]:
+    """The ids of those whose records have changed or gone. The server asks this for itself, with no caller."""
+    if not proposals:
+        return set()
+    expected = await base.store.read(
+        lambda state: [(each, touched) for each in proposals for touched in _expected_versions(each, state)]
+    )
+    current = await base.checks.current_versions([(each.person, touched) for each, touched in expected])
+    if len(current) != len(expected):
+        raise BadReply
+    return {each.id for (each, touched), version in zip(expected, current, strict=True) if version != touched.version}
 
 
 def _expected_versions(proposal: Proposal, state: Queries) -> list[Touched]:

@@ -21,6 +21,7 @@ from crmguard_server import (
     Refusal,
     Report,
     Sight,
+    Touched,
     Window,
     Written,
 )
@@ -32,7 +33,7 @@ WRITES = {
     "merge_contacts": ("POST", "/contacts/{}/merge"),
     "send_email": ("POST", "/contacts/{}/emails"),
 }
-QUESTIONS_AT_ONCE = 200
+QUESTIONS_AT_ONCE = 1_000
 NOTES = "notes that the new owner will read"
 MAX_NOTES, MAX_NOTE_CHARACTERS = 1_000, 500_000
 
@@ -68,6 +69,12 @@ class MockCrm(Connector):
     async def pipeline(self, owner_id: str) -> Report:
         answer = await self.request("GET", "/reports/pipeline", params={"owner_id": owner_id})
         return Report(answer.body, owners=[owner_id], only_sums=True)
+
+    async def deals_of_contact(self, contact_id: int | str) -> list[int]:
+        match (await self.request("GET", f"/contacts/{contact_id}/deals")).body:
+            case {"deal_ids": list(numbers)}:
+                return numbers
+        raise BadReply
 
     async def write(self, operation: Operation, key: str) -> Written:
         first, *others = operation.touched
@@ -122,14 +129,11 @@ class MockCrm(Connector):
             {"operation_class": kind, "records": [{"type": each.type, "id": each.id} for each in operation.touched]}
             for kind, operation in questions
         ]
-        allowed: list[bool] = []
-        for start in range(0, len(asked), QUESTIONS_AT_ONCE):
-            body = {"person": person, "questions": asked[start : start + QUESTIONS_AT_ONCE]}
-            answers = (await self._check("POST", "/checks/approvals", json=body)).get("allowed")
-            if not isinstance(answers, list):
-                raise BadReply
-            allowed += answers
-        return allowed
+        return await self._check_each("/checks/approvals", {"person": person}, "questions", asked, "allowed")
+
+    async def current_versions(self, asked: Sequence[tuple[str, Touched]]) -> list[int | str | None]:
+        records = [{"type": touched.type, "id": touched.id} for _, touched in asked]
+        return await self._check_each("/checks/versions", {}, "records", records, "versions")
 
     async def token(self) -> str:
         return await self.credentials.for_caller(self.caller)
@@ -143,6 +147,17 @@ class MockCrm(Connector):
         if answer.status >= 300:
             raise _refusal(answer)
         return answer
+
+    async def _check_each(self, path: str, body: dict[str, Any], name: str, items: list[Any], reply: str) -> list[Any]:
+        """Sends the items under one name, a batch at a time, and gathers the answers from under another."""
+        gathered: list[Any] = []
+        for start in range(0, len(items), QUESTIONS_AT_ONCE):
+            batch = items[start : start + QUESTIONS_AT_ONCE]
+            answers = (await self._check("POST", path, json=body | {name: batch})).get(reply)
+            if not isinstance(answers, list):
+                raise BadReply
+            gathered += answers
+        return gathered
 
     async def _check(self, method: str, path: str, **request: Any) -> dict[str, Any]:
         """Ask as the server. The CRM may hear of a withdrawn key first, so a refused token is fetched afresh once."""

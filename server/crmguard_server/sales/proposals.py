@@ -33,6 +33,7 @@ REASSIGN = Undo(
     "reassign",
 )
 MERGE = Undo("One contact is deleted and its deals move. Separating the two again is work by hand.", "merge")
+MERGED = ("name", "title", "email", "phone", "birth_date", "home_address")
 EMAIL = Undo("A sent email cannot be recalled.", "email")
 
 
@@ -87,15 +88,22 @@ async def contact_merge(call: Call[MockCrm], arguments: Merging) -> Operation:
         raise Refusal("invalid_arguments", "keep_id and drop_id must be two different contacts of one account.")
     if not keep.fields["email"] or keep.fields["email"].casefold() != drop.fields["email"].casefold():
         raise Refusal("invalid_arguments", "These are no duplicates. Take two of one group in contact_duplicates_list.")
+    gained = [name for name in MERGED if drop.fields[name] and not keep.fields[name]]
+    moving = await call.crm.deals_of_contact(drop.id)
     return Operation(
         title=f"Merge contact {drop.id} into {keep.id}",
         action="merge_contacts",
         touched=[Touched.of(keep), Touched.of(drop)],
         diff=[
-            Line(field=name, before=drop.fields[name], after=keep.fields[name] or drop.fields[name])
-            for name in ("name", "title", "email", "phone", "birth_date", "home_address")
+            Line(field=name, before=drop.fields[name], after=keep.fields[name] or drop.fields[name]) for name in MERGED
         ],
-        about={name: str(keep.fields[name]) for name in ("name", "owner_id")},
+        about={
+            "name": keep.fields["name"],
+            "company": keep.fields["account_name"],
+            "owner_id": keep.fields["owner_id"],
+            "the survivor gains": ", ".join(gained).replace("_", " ") or "nothing",
+            "deals that move to the survivor": ", ".join(map(str, moving)) or "none",
+        },
         headings=("Deleted", "Remains"),
     )
 
@@ -125,5 +133,11 @@ async def contact_send_email(call: Call[MockCrm], arguments: Emailing) -> Operat
         values=letter,
         touched=[Touched.of(contact)],
         diff=[Line(field=name, after=value) for name, value in ({"to": contact.fields["email"]} | letter).items()],
-        about={name: str(contact.fields[name]) for name in ("name", "title", "owner_id")},
+        about={
+            "name": contact.fields["name"],
+            "title": contact.fields["title"],
+            "company": contact.fields["account_name"],
+            "owner_id": contact.fields["owner_id"],
+            "sender": call.caller.person,
+        },
     )

@@ -10,6 +10,7 @@ def statements(value: Callable[[str], str]) -> list[str]:
     """They fill in the tables of format 2. `value` reads a path in an entry's body, in one database's SQL."""
     before, after = "change.records[0]", "change.result"
     moved_from = f"{value(f'{before}.type')} || ' ' || {value(f'{before}.id')} || '@' || {value(f'{before}.version')}"
+    record = f"{value('proposal.records[0].type')} || ' ' || {value('proposal.records[0].id')}"
     was_edited = " AND ".join(
         f"{value(f'{before}.{name}')} {comparison} {value(f'{after}.{name}')}"
         for name, comparison in (("type", "="), ("id", "="), ("version", "!="))
@@ -21,6 +22,8 @@ def statements(value: Callable[[str], str]) -> list[str]:
         f"UPDATE changes SET moved_from = logged.moved_from FROM (SELECT change_id, {moved_from} AS moved_from"
         f" FROM entries WHERE (proposal_id != '' OR change_id != '') AND {was_edited}) AS logged"
         " WHERE logged.change_id = changes.id",
+        f"UPDATE proposals SET record = logged.record FROM (SELECT proposal_id, {record} AS record"
+        " FROM entries WHERE proposal_id != '') AS logged WHERE logged.proposal_id = proposals.id",
     ]
 
 

@@ -20,6 +20,7 @@ CLOCK_SKEW = 60
 RECENT_ENTRIES = 20_000
 """How far back the log is searched for a read. One that is older does not count."""
 OF_BUDGET = "FROM spending WHERE unit = :unit AND account = :account AND person = :person"
+PENDING = "FROM proposals WHERE expires_at > :now AND state = 'pending'"
 
 Sealed = TypeVar("Sealed", Proposal, Change)
 Identity = tuple[str, str]
@@ -100,6 +101,23 @@ class Queries:
         sql = f"SELECT fingerprint, id FROM proposals WHERE person = ? AND expires_at > ? AND state IN {OPEN}"
         return dict(self._db.execute(sql, (person, now)).fetchall())
 
+    def decided_by(self, person: str, before: float, most: int) -> list[Proposal]:
+        source = f"proposals WHERE decided_by = ? AND decided_at < ? ORDER BY decided_at DESC LIMIT {most:d}"
+        return self._unseal(Proposal, source, person, before)
+
+    def asked_by(self, person: str, expiring_before: float, most: int) -> list[Proposal]:
+        asked = "proposals WHERE person = ? AND expires_at < ? AND state != 'draft'"
+        return self._unseal(Proposal, f"{asked} ORDER BY expires_at DESC LIMIT {most:d}", person, expiring_before)
+
+    def decided_on(self, record: Touched, most: int) -> list[Proposal]:
+        source = f"proposals WHERE record = ? AND decided_at IS NOT NULL ORDER BY decided_at DESC LIMIT {most:d}"
+        return self._unseal(Proposal, source, record.name)
+
+    def has_notices_to_send(self) -> bool:
+        due = "SELECT 1 FROM notices WHERE due <= :now AND expires_at > :now"
+        new = f"SELECT 1 {PENDING} AND NOT EXISTS (SELECT 1 FROM notices WHERE proposal_id = proposals.id)"
+        return bool(self._value(f"SELECT EXISTS ({due}) OR EXISTS ({new})", {"now": time.time()}))
+
     def decisions_by(self, person: str, since: float) -> int:
         sql = "SELECT count(*) FROM proposals WHERE decided_by = ? AND decided_at > ?"
         return int(self._value(sql, (person, since)))
@@ -133,8 +151,8 @@ class Queries:
         found = self._unseal(model, source, key) if key else []
         return found[0] if found else None
 
-    def _unseal(self, model: type[Sealed], source: str, parameter: object) -> list[Sealed]:
-        rows = self._db.execute(f"SELECT sealed FROM {source}", (parameter,)).fetchall()
+    def _unseal(self, model: type[Sealed], source: str, *parameters: object) -> list[Sealed]:
+        rows = self._db.execute(f"SELECT sealed FROM {source}", parameters).fetchall()
         stored = [from_json(self._keys.sealing.decrypt(sealed)) for (sealed,) in rows]
         return [model.model_validate(format_1.upgraded(each)) for each in stored]
 

@@ -14,7 +14,8 @@ State = Literal["draft", "pending", "approved", "rejected", "executing", "execut
 MOVES: dict[State, tuple[State, ...]] = {
     "draft": ("pending",),  # in the transaction that logs the proposing call, so the desk shows nothing unlogged
     "pending": ("approved", "rejected", "stale"),
-    "approved": ("executing", "stale", "executed"),  # straight to executed if an attempt that was given up had landed
+    # Straight to executed if an attempt that was given up had landed, and to rejected if the approval is withdrawn.
+    "approved": ("executing", "stale", "executed", "rejected"),
     "executing": ("executed", "stale", "approved"),  # back to approved once the CRM says that nothing was written
     "stale": ("executed",),  # what looked like somebody's edit was its own write, landing late
     "rejected": (),
@@ -52,10 +53,21 @@ class Proposal(BaseModel):
     decided_at: float | None = None
     approved_digest: str | None = None
     comment: str = ""
+    withdrawn: bool = False
+    """It was approved first. To the agent it is simply rejected."""
+    moved_at: float | None = None
 
     def digest(self, keys: Keys) -> str:
         """What an approval covers."""
         return keys.digest("operation", self.operation.as_approved())
+
+    def change_id(self, keys: Keys) -> str:
+        """Not the key that the agent knows, or its person could use that at the CRM for another write."""
+        return f"chg_{keys.digest('change', self.id)[:24]}"
+
+    @property
+    def record(self) -> str:
+        return self.operation.touched[0].name
 
     @property
     def tells_of(self) -> set[str]:
@@ -75,7 +87,7 @@ class Proposal(BaseModel):
 
     def moved_to(self, state: State, **changes: Any) -> "Proposal":
         assert state in MOVES[self.state], f"a proposal cannot go from {self.state} to {state}"
-        return self.model_copy(update=changes | {"state": state})
+        return self.model_copy(update=changes | {"state": state, "moved_at": time.time()})
 
 
 class Change(BaseModel):

@@ -3,10 +3,11 @@
 import math
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from crmguard_server.config.keys import Keys
 from crmguard_server.store.chain import link
-from crmguard_server.store.queries import OF_BUDGET, BudgetKey, Connection, Identity, Ledger, Queries
+from crmguard_server.store.queries import OF_BUDGET, PENDING, BudgetKey, Connection, Identity, Ledger, Queries
 from crmguard_server.store.states import Change, Proposal
 
 KEPT_SECONDS = 30 * 86400
@@ -19,6 +20,14 @@ _ADD_SPENDING = (
     "INSERT INTO spending VALUES (:unit, :account, :person, :second, :before, :after)"
     " ON CONFLICT (unit, account, person, second) DO UPDATE SET after = excluded.after"
 )
+
+
+class Notice(NamedTuple):
+    """That one person is to be told of one proposal, if they may decide it."""
+
+    proposal_id: str
+    person: str
+    attempts: int
 
 
 class Transaction(Queries):
@@ -108,13 +117,37 @@ class Transaction(Queries):
         sql = "INSERT INTO ended_sessions VALUES ('*', ?) ON CONFLICT (id) DO UPDATE SET until = excluded.until"
         self._db.execute(sql, (time.time() + SESSION_SECONDS,))
 
+    def add_notices(self, people: Sequence[str]) -> None:
+        """One for each of these people and each pending proposal, unless it is there already."""
+        now = time.time()
+        self._db.execute("DELETE FROM notices WHERE expires_at < ?", (now,))
+        add = f"INSERT INTO notices SELECT id, :person, expires_at, 0, 0 {PENDING} ON CONFLICT DO NOTHING"
+        self._db.executemany(add, [{"person": person, "now": now} for person in people])
+
+    def claim_notice(self, person: str, lease: float) -> Notice | None:
+        """Takes one that is due. No other replica takes it until the lease has run out."""
+        now = time.time()
+        sql = "SELECT proposal_id, person, attempts + 1 FROM notices WHERE person = ? AND due <= ? ORDER BY due LIMIT 1"
+        row = self._row(sql, (person, now))
+        if row is None:
+            return None
+        self.postpone_notice(Notice(*row), now + lease)
+        return Notice(*row)
+
+    def postpone_notice(self, notice: Notice, until: float | None) -> None:
+        """With `None` it is done with."""
+        which = "proposal_id = :proposal_id AND person = :person"
+        sql = f"UPDATE notices SET due = :until, attempts = :attempts WHERE {which}"
+        self._db.execute(sql, notice._asdict() | {"until": until})
+
     def prove_writable(self, now: float) -> None:
         """Fails whenever an entry would. A transaction that changes nothing commits on a full disk too."""
         self._db.execute("INSERT INTO entries (seq, body, hash) SELECT 0, '', '' WHERE false")
         self.keep_derived_run(("(probe)", "(probe)"), "", now)
 
     def save_proposal(self, proposal: Proposal) -> None:
-        self._seal("proposals", proposal, ("person", "fingerprint", "state", "expires_at", "decided_by", "decided_at"))
+        columns = ("person", "fingerprint", "state", "expires_at", "decided_by", "decided_at", "record")
+        self._seal("proposals", proposal, columns)
         if proposal.state == "draft":
             self._db.execute("DELETE FROM proposals WHERE expires_at < ?", (proposal.created_at - KEPT_SECONDS,))
 

@@ -22,14 +22,19 @@ def approvals() -> None:
 
 @approvals.command("list")
 @user_option
+@click.option("--decided", is_flag=True, help="Show what this person has decided and asked for, and what came of it.")
 @json_option
 @home_option
-def list_waiting(user: str, as_json: bool, home: Home) -> None:
+def list_waiting(user: str, decided: bool, as_json: bool, home: Home) -> None:
     """Show the proposals that wait for this person."""
     from crmguard_server.commands.terminal import out, print_json
-    from crmguard_simulator.desk_text import doubt_card, proposal_card
+    from crmguard_simulator.desk_text import doubt_card, history_table, proposal_card
 
     person = _at_the_desk(home, user)
+    if decided:
+        past = {side: finish(person.history(side)) for side in ("decided", "asked")}
+        print_json(past) if as_json else out.print(*(history_table(side, past[side]) for side in past))
+        return
     waiting = finish(person.ask("GET", "/api/proposals"))
     _warn(waiting)
     if as_json:
@@ -38,6 +43,20 @@ def list_waiting(user: str, as_json: bool, home: Home) -> None:
     in_doubt = finish(person.ask("GET", "/api/doubts"))["items"]
     cards = [*map(doubt_card, in_doubt), *map(proposal_card, waiting["items"])]
     out.print(*cards, *([] if cards else [f"Nothing waits for {user}."]))
+
+
+@approvals.command()
+@click.argument("proposal_id", metavar="ID")
+@user_option
+@json_option
+@home_option
+def withdraw(proposal_id: str, user: str, as_json: bool, home: Home) -> None:
+    """Take back an approval that has not been executed."""
+    from crmguard_server.commands.terminal import out, print_json
+
+    person = _at_the_desk(home, user)
+    withdrawn = finish(person.withdraw(finish(person.proposal(proposal_id))))
+    print_json(withdrawn) if as_json else out.print(f"Withdrawn by {user}. Nothing was changed.")
 
 
 @approvals.command()

@@ -13,6 +13,8 @@ from crmguard_simulator.controls import HARDENED, NAIVE
 T = TypeVar("T")
 UNWINDING_SECONDS = 5
 
+BACK_TO_THE_TERMINAL = "Now go back to your terminal, where the demo goes on. This desk closes with it."
+
 
 @click.command()
 @click.option("--approve", is_flag=True, help="Pause at the gated write, and decide it yourself at the desk.")
@@ -37,7 +39,7 @@ def demo(approve: bool, present: bool, no_tui: bool, as_json: bool, home: Home) 
         stoppable(),
         err.status("Starting a naive stack and a hardened one") as status,
         scratch_stack(home, NAIVE) as naive,
-        scratch_stack(home, HARDENED) as hardened,
+        scratch_stack(home, HARDENED, desk_notice=BACK_TO_THE_TERMINAL) as hardened,
     ):
         naive.ready()
         hardened.ready()

@@ -50,6 +50,11 @@ MIGRATIONS = [
     CREATE TABLE ended_sessions (id text PRIMARY KEY, until float8);
     ALTER TABLE changes ADD moved_from text;
     CREATE INDEX ON changes (moved_from);
+    ALTER TABLE proposals ADD record text;
+    CREATE INDEX ON proposals (record, decided_at);
+    CREATE TABLE notices (proposal_id text, person text, expires_at float8, due float8, attempts integer,
+        PRIMARY KEY (proposal_id, person));
+    CREATE INDEX ON notices (person, due);
     {";".join(format_1.statements(_value))}
     """,
 ]
@@ -58,8 +63,8 @@ _GRANTS = """
     GRANT SELECT ON formats TO {role};
     GRANT SELECT, INSERT ON entries, runs, keys TO {role};
     GRANT SELECT, UPDATE ON chain_head TO {role};
-    GRANT SELECT, INSERT, UPDATE, DELETE ON derived_runs, spending, proposals, changes, deliveries, ended_sessions
-        TO {role};
+    GRANT SELECT, INSERT, UPDATE, DELETE ON derived_runs, spending, proposals, changes, deliveries, ended_sessions,
+        notices TO {role};
 """
 # Whoever may become the owner of the table, or of its schema, may drop it. Until version 16, CREATEROLE allows that.
 _CAN_ALTER_THE_LOG = """

@@ -41,13 +41,17 @@ def create_tables(db: Database) -> None:
 
 
 @migrations(name="format-2")
-def add_deliveries_and_sessions(db: Database) -> None:
+def add_deliveries_sessions_and_notices(db: Database) -> None:
     # When each person's agents last received a record of each owner.
     db.execute(
         "CREATE TABLE deliveries (person TEXT, owner TEXT, second INTEGER, PRIMARY KEY (person, owner)) WITHOUT ROWID"
     )
     db.create_table("ended_sessions", {"id": str, "until": float}, pk="id")
     db.table("changes").add_column("moved_from", str).create_index(["moved_from"])
+    db.table("proposals").add_column("record", str).create_index(["record", "decided_at"])
+    # Who is still to be told of which proposal. `due` is empty once that is done.
+    notice = {"proposal_id": str, "person": str, "expires_at": float, "due": float, "attempts": int}
+    db.create_table("notices", notice, pk=("proposal_id", "person")).create_index(["person", "due"])
     for statement in format_1.statements(tables.sqlite_value):
         db.execute(statement)
     db.execute("PRAGMA user_version = 2")
