@@ -192,7 +192,7 @@ class Call(Generic[Crm]):
         if self.arguments is UNVALIDATED:
             entry.arguments = describing.unvalidated(self.request.raw_arguments)
         else:
-            entry.arguments = describing.validated(keys, self.arguments)
+            entry.arguments = describing.validated(keys, self.arguments, refused=refusal is not None)
         if self.reply and not refusal:
             items, records, declared = self.reply.items, self.reply.records, self.tool.row_model.model_fields
             entry.row_count, entry.total = len(records), self.found.total if isinstance(self.found, Page) else None

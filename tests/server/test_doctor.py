@@ -129,7 +129,7 @@ def test_a_crm_that_is_away_and_a_wrong_client_secret_are_named(company, home):
 
 
 def test_missing_capabilities_are_listed(home, provider):
-    assert any("history" in each.message for each in findings(home) if each.status == "note")
+    assert any("lacks history, so" in each.message for each in findings(home) if each.status == "note")
 
 
 def test_following_the_advice_admits_an_agents_token(home, provider):

@@ -188,6 +188,7 @@ def test_an_exchange_that_brings_back_more_or_something_else_is_not_used(world, 
         ("lacks: crm.deals.write", {}, {"scope": "crm.deals.read crm.deals.write"}),
         ("lacks: admin", {"access_token": "opaque", "scope": "admin"}, {}),
         ("does not name the caller", {}, {"sub": "admin"}),
+        ("does not name the caller", {}, {"sub": None}),
         ("is not for", {}, {"aud": "https://another.example"}),
         ("own services too", {}, {"aud": [CRM, world.settings.write_url]}),
         ("caller's own token", {"access_token": agent.token}, {}),
@@ -197,6 +198,13 @@ def test_an_exchange_that_brings_back_more_or_something_else_is_not_used(world, 
         world.exchanges_for(reply, **claims)
         assert (agent.call("ticket_by_exchange").code, cause in caplog.text) == ("access_denied", True), cause
     assert agent.token not in caplog.text
+
+
+def test_an_exchanged_token_without_the_person_claim_is_judged_by_its_sub(world):
+    world.start(person_claim="email")
+    for sub, code in (("anna", None), ("admin", "access_denied")):
+        world.exchanges_for(sub=sub)
+        assert world.agent(email="anna@example.com").call("ticket_by_exchange").code == code
 
 
 @pytest.mark.anyio
@@ -304,3 +312,8 @@ def test_an_id_keeps_its_case_and_no_phone_number_passes_for_one():
             with pytest.raises(ValidationError):
                 TypeAdapter(kind).validate_python(other)
     assert TypeAdapter(Approver).validate_python("104356") == "104356"
+
+
+def test_an_email_that_names_no_colleague_stays_out_of_the_log(site):
+    assert site.read().call("deal_list", owner_id="jan.kowalski@customer.example").code == "not_found"
+    assert b"kowalski" not in site.log_bytes()

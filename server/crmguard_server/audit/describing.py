@@ -56,21 +56,22 @@ def unvalidated(arguments: object) -> dict[str, Any]:
     return {"(unvalidated)": {"length": len(to_json(arguments))}} if arguments else {}
 
 
-def validated(keys: Keys, arguments: BaseModel) -> dict[str, Any]:
+def validated(keys: Keys, arguments: BaseModel, *, refused: bool) -> dict[str, Any]:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    return {name: _argument(keys, value, marks_of(type(arguments), name)) for name, value in given.items()}
+    return {name: _argument(keys, value, marks_of(type(arguments), name), refused) for name, value in given.items()}
 
 
 def digest_of(keys: Keys, items: Sequence[dict[str, Any]]) -> str:
     return keys.digest("reply", to_json(items))
 
 
-def _argument(keys: Keys, value: object, marks: list[object]) -> object:
+def _argument(keys: Keys, value: object, marks: list[object], refused: bool) -> object:
     if Secret in marks:
         return "(secret)"
     if isinstance(value, int):
         return value
     text = value if isinstance(value, str) else to_json(value).decode()
-    if any(isinstance(mark, Logged) and re.fullmatch(mark.shape, text) for mark in marks):
+    doubtful = refused and "@" in text  # a login may be an email, but one that was refused may be a customer's
+    if not doubtful and any(isinstance(mark, Logged) and re.fullmatch(mark.shape, text) for mark in marks):
         return value
     return {"length": len(text), "digest": keys.digest("argument", text)}

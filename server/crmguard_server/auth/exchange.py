@@ -4,7 +4,7 @@ from crmguard_server.auth import scopes
 from crmguard_server.auth.claims import audiences_in, name_in
 from crmguard_server.config.identity import SERVICES
 from crmguard_server.config.settings import Settings
-from crmguard_server.issuer import Grant
+from crmguard_server.issuer import Grant, unverified_claims
 from crmguard_server.tokens import Caller
 
 TOKEN_EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
@@ -31,8 +31,10 @@ def objection(caller: Caller, settings: Settings, grant: Grant) -> str | None:
         return f"it has scopes that the caller lacks: {' '.join(sorted(added))}"
     if not grant.claims:
         return None
-    if name_in(grant.claims, settings.person_claim) != caller.person:
-        return f"its claim {settings.person_claim} does not name the caller"
+    claim = settings.person_claim if settings.person_claim in grant.claims else "sub"
+    person = name_in(grant.claims, claim)
+    if not person or person != name_in(unverified_claims(caller.token), claim):
+        return f"its claim {claim} does not name the caller"
     audiences = audiences_in(grant.claims)
     if settings.crm_audience.rstrip("/") not in {each.rstrip("/") for each in audiences}:
         return f"it is not for {settings.crm_audience}. Check the settings crm_resource and audience_parameter"

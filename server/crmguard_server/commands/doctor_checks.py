@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 
-import aiohttp
-
-from crmguard_server.auth.credentials import Credentials
 from crmguard_server.auth.signing_keys import SigningKeys
 from crmguard_server.auth.verifier import Verifier
 from crmguard_server.commands import doctor_connector, doctor_issuer, doctor_secrets, doctor_store, doctor_token
 from crmguard_server.commands.doctor_findings import Finding, fault_from
 from crmguard_server.commands.loading import load_integration
 from crmguard_server.config.home import Home, SetupError
-from crmguard_server.config.settings import Settings, load_settings
+from crmguard_server.config.settings import load_settings
 from crmguard_server.connector import Backend
 from crmguard_server.integration import Integration
 from crmguard_server.issuer import Issuer
+from crmguard_server.runtime.services import connect_upstream
 from crmguard_server.tokens import NOBODY
 from crmguard_server.upstream import open_session
 
@@ -42,18 +40,12 @@ async def examine(home: Home, services: Sequence[str], token: str | None) -> lis
         # The first finding is about the issuer's metadata and keys, without which nothing else can be asked.
         if integration is None or about_issuer[0].status == "fault":
             return [*findings, Finding("note", "rest", "Neither the CRM nor a token was tried, for the faults above.")]
-        keys = SigningKeys(issuer.key_set)
-        backends = {service: _backend(http, keys, settings, held) for service, held in secrets.items()}
+        verifier = Verifier(SigningKeys(issuer.key_set), settings)
+        backends = {service: connect_upstream(http, settings, held)[1] for service, held in secrets.items()}
         for service in [each for each in backends if each != "read"]:  # which never asks for itself
-            findings += await doctor_connector.ask_as_server(
-                service, integration.connector(backends[service], NOBODY, {})
-            )
-        return findings + await _try_token(token, Verifier(keys, settings), integration, services, backends)
-
-
-def _backend(http: aiohttp.ClientSession, keys: SigningKeys, settings: Settings, secrets: dict[str, str]) -> Backend:
-    issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
-    return Backend(settings, http, Credentials(issuer, keys, settings))
+            connector = integration.connector(backends[service], NOBODY, {})
+            findings += await doctor_connector.ask_as_server(service, connector)
+        return findings + await _try_token(token, verifier, integration, services, backends)
 
 
 async def _try_token(

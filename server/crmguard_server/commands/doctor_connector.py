@@ -24,7 +24,8 @@ def check_declarations(integration: Integration, settings: Settings) -> list[Fin
     capabilities = asdict(integration.connector.capabilities)
     declared = ", ".join(name for name, has in capabilities.items() if has) or "nothing"
     findings = [Finding("ok", "connector", f"{integration.connector.__name__} declares {declared}.")]
-    findings += [Finding("note", "connector", f"It lacks {name}.") for name, has in capabilities.items() if not has]
+    for name, instead in integration.connector.capabilities.missing().items():
+        findings.append(Finding("note", "connector", f"It lacks {name}, so {instead}."))
 
     known = blueprint_of("read", integration).flows
     for flow in sorted(set(settings.flows.values()) - known):
@@ -61,9 +62,8 @@ async def _ask(question: Awaitable[object], who: str, expected: tuple[str, ...])
         except Refusal as refusal:
             if refusal.code not in expected:
                 message = f"It does not answer {who} ({refusal.code}). {causes.latest('')}".strip()
-                return Finding(
-                    "fault" if refusal.code in FIXES else "note", "crm", message, FIXES.get(refusal.code, "")
-                )
+                fix = FIXES.get(refusal.code, "")
+                return Finding("fault" if fix else "note", "crm", message, fix)
         except Exception as error:  # noqa: BLE001  # it runs the adopter's code, whose errors could quote a secret
             message = f"The connector raised {type(error).__name__} for {who}."
             return Finding("fault", "crm", message, "Mend the connector. A running server logs the traceback.")

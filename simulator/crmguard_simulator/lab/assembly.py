@@ -17,7 +17,7 @@ from typing import Any
 from starlette.requests import Request as HttpRequest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from crmguard_server import REVERSIBLE, Call, Inverse, Operation, Tool
+from crmguard_server import REVERSIBLE, Call, Inverse, Operation, Tool, upstream
 from crmguard_server.call import Blueprint, Guard, Request
 from crmguard_server.config.home import Home, SetupError
 from crmguard_server.config.settings import Settings
@@ -71,6 +71,8 @@ def _servers(real: Blueprint, theirs: ModuleType) -> Blueprint:
 
 def _identity(real: Blueprint, theirs: ModuleType) -> Blueprint:
     crm_token = _asynchronous(theirs, "crm_token")
+    # The issuer is made to refuse below, and a logged error would count against the student.
+    upstream.logger.addFilter(lambda record: "it refused the" not in record.getMessage())
 
     class WithTheirToken(MockCrm):
         async def token(self) -> str:
