@@ -232,7 +232,8 @@ def test_a_person_sees_and_withdraws_only_their_own_grants(issuer, browser):
     tokens = redeem(issuer, browser.code()).json()
     as_host(browser, f"pipeline-host-deal-{DEAL}")
     assert front_page().submit(username="rep", password="wrong", withdraw="summary/").page.status_code == 401
-    assert "No program has access" in front_page().sign_in("manager").submit(withdraw="summary/").page.text
+    as_manager = {"username": "manager", "password": issuer.stack.company.password("manager")}
+    assert "No program has access" in front_page().submit(withdraw="summary/", **as_manager).page.text
     tokens = refresh(issuer, tokens).raise_for_status().json()
 
     left = front_page().sign_in().submit(withdraw="summary/").page.text

@@ -119,7 +119,7 @@ def test_two_tabs_both_finish_and_a_double_click_gives_one_grant(issuer, tabs):
     first.get_by_role("button", name="Allow").click()
     # The first click reaches the server, and the browser drops its response in favour of the second's.
     dropped = {"csrf": second.locator("[name=csrf]").input_value(), "decision": "allow"}
-    assert tabs.request.post(second.url, form=dropped, max_redirects=0).status == 302
+    assert tabs.request.post(second.url, form=dropped, max_redirects=0).status == 303
     second.get_by_role("button", name="Allow").dblclick()
     scopes = [tokens_from(page, issuer)["scope"] for page in (first, second)]
     assert scopes == ["crm.contacts.read crm.deals.read", "crm.deals.write"]

@@ -94,7 +94,7 @@ def _repeat(request: Request, grant: CodeGrant, location: str) -> Response:
     code = parse_qs(urlsplit(location).query).get("code")
     if code and grant.server.store.find("code", code[-1]) is None:
         return page(request, "answered.html")  # a program that used its code again would end its own sign-in
-    return RedirectResponse(location, 302, {"Cache-Control": "no-store"})
+    return RedirectResponse(location, 303, {"Cache-Control": "no-store"})
 
 
 def _require_enabled(grant: CodeGrant, person: str) -> None:
