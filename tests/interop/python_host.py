@@ -70,7 +70,7 @@ async def newer_client(url, client_id, redirect):
         say(sign_in=(await auth.start_authorization(challenge)).url)
         await auth.finish_authorization(await hear())
 
-    metadata = httpx2.get(url.replace("/mcp", "/.well-known/oauth-protected-resource/mcp"), trust_env=False).json()  # noqa: ASYNC210
+    metadata = httpx2.get(url.replace("/mcp", "/.well-known/oauth-protected-resource/mcp"), trust_env=False).json()
     registered = oauth.RegisteredClient(
         issuer=metadata["authorization_servers"][0], client_id=client_id, token_endpoint_auth_method="none"
     )

@@ -23,18 +23,19 @@ from crmguard_simulator.stack import Stack
 from crmguard_simulator.weakened.servers import REAL
 from tests.company import Company
 from tests.interop.hosts import host
+from tests.mockcrm.test_issuer import claims
 from tests.support import DEAL, NO_LIMITS, TOOLS, bearer, http
 
 pytestmark = pytest.mark.system
 LOOPBACK = "http://localhost:4567/callback"
 # What each host's documentation says, written down apart from the code: its key, its place for a client id, its
-# redirect address, and whether an entry has a `type`. The last column is the client that stands in for it.
+# redirect address, and whether an entry has a `type`.
 DOCUMENTED = {
-    "claude-desktop": ("mcpServers", None, None, False, "typescript 1"),
-    "claude-code": ("mcpServers", ("oauth", "clientId"), LOOPBACK, True, "typescript 1"),
-    "cursor": ("mcpServers", ("auth", "CLIENT_ID"), CURSOR, False, "typescript 1"),
-    "vscode": ("servers", ("oauth", "clientId"), "http://127.0.0.1:33418/", True, "typescript 1"),
-    "inspector": ("mcpServers", ("oauth", "clientId"), "http://127.0.0.1:6276/oauth/callback", True, "typescript 2"),
+    "claude-desktop": ("mcpServers", None, None, False),
+    "claude-code": ("mcpServers", ("oauth", "clientId"), LOOPBACK, True),
+    "cursor": ("mcpServers", ("auth", "CLIENT_ID"), CURSOR, False),
+    "vscode": ("servers", ("oauth", "clientId"), "http://127.0.0.1:33418/", True),
+    "inspector": ("mcpServers", ("oauth", "clientId"), "http://127.0.0.1:6276/oauth/callback", True),
 }
 BEYOND_ONE_DEAL = {"pipeline_summary": "access_denied", "deal_reassign": "invalid_arguments"}
 LIFETIME, LIFETIMES = 3, 20
@@ -43,7 +44,8 @@ LIFETIME, LIFETIMES = 3, 20
 @pytest.fixture(scope="module")
 def roomy(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("mój dom"))
-    home.settings.write_text("\n".join(f"{name} = {n}" for name, n in (NO_LIMITS | {"proposal_limit": 999}).items()))
+    limits = NO_LIMITS | {"proposal_limit": 999, "row_limit": 100}
+    home.settings.write_text("\n".join(f"{name} = {value}" for name, value in limits.items()))
     with Stack(home, load_settings(home)) as stack:
         yield Company(stack.ready())
 
@@ -53,26 +55,55 @@ def printed(company, *arguments):
     return json.loads(finished.stdout) if finished.exit_code == 0 else finished.stderr
 
 
-@pytest.mark.parametrize("name", HOSTS)
-def test_every_configuration_signs_in_and_reaches_every_listed_tool(roomy, scripts_beside_their_packages, name):
-    key, client_id_at, redirect, typed, client = DOCUMENTED[name]
-    with host(client, scripts_beside_their_packages, roomy.login("summary", "rep")) as assistant:
-        for flow, over_http, bound in itertools.product(FLOWS, (False, True), (False, True)):
-            config = printed(roomy, name, "--flow", flow, *["--http"] * over_http, *["--deal", DEAL] * bound)
-            if (over_http and not client_id_at) or (bound and flow == "dedupe"):
-                assert "Drop --" in config
+def test_every_configuration_signs_in_and_reaches_every_listed_tool(roomy, scripts_beside_their_packages):
+    """Starting all fifty stdio servers would take minutes. The hosts take turns, and the others' must be the same."""
+    assert DOCUMENTED.keys() == HOSTS.keys()
+    scripts, login, turns = scripts_beside_their_packages, roomy.login("summary", "rep"), itertools.cycle(HOSTS)
+
+    def use(name, **server_entry):
+        assistant = newer if name == "inspector" else older
+        listed = assistant.open(**server_entry)
+        assert listed == [tool.name for tool in REAL[server].tools if flow in tool.flows]
+        refused = {tool: code for tool, code in BEYOND_ONE_DEAL.items() if bound and tool in listed}
+        assert refusals_from(assistant, listed, roomy) == refused, (name, choices, server)
+        assert assistant.sign_ins == ("url" in server_entry)
+
+    with host("typescript 1", scripts, login) as older, host("typescript 2", scripts, login) as newer:
+        for flow, bound, server in itertools.product(FLOWS, (False, True), ("read", "write")):
+            choices = ["--flow", flow, *["--deal", DEAL] * bound]
+            if bound and flow == "dedupe":
+                assert "Drop --deal" in printed(roomy, "cursor", *choices)
                 continue
-            for server in ("read", "write"):
-                entry = config[key][f"crmguard-{server}"]
-                assert entry.get("type") == (("http" if over_http else "stdio") if typed else None)
-                if over_http:
-                    client_id = entry[client_id_at[0]][client_id_at[1]]
-                    entry = {"url": entry["url"], "client_id": client_id, "redirect": redirect}
-                listed = assistant.open(**entry)
-                assert listed == [tool.name for tool in REAL[server].tools if flow in tool.flows]
-                refused = {tool: code for tool, code in BEYOND_ONE_DEAL.items() if bound and tool in listed}
-                assert refusals_from(assistant, listed, roomy) == refused, (flow, over_http, bound, server)
-                assert assistant.sign_ins == over_http
+            commands = {name: stdio_entry(roomy, name, server, choices) for name in HOSTS}
+            name = next(turns)
+            use(name, **commands[name])
+            meanings = [with_the_credentials_claims(roomy, entry) for entry in commands.values()]
+            assert meanings == meanings[:1] * len(HOSTS)
+
+            assert "Drop --http" in printed(roomy, "claude-desktop", "--http", *choices)
+            for name in ("claude-code", "cursor", "vscode", "inspector"):
+                use(name, **http_entry(roomy, name, server, choices))
+
+
+def stdio_entry(company, name, server, choices):
+    key, _, _, typed = DOCUMENTED[name]
+    entry = printed(company, name, *choices)[key][f"crmguard-{server}"]
+    assert entry.pop("type", None) == ("stdio" if typed else None)
+    return entry
+
+
+def http_entry(company, name, server, choices):
+    key, (section, field), redirect, typed = DOCUMENTED[name]
+    entry = printed(company, name, "--http", *choices)[key][f"crmguard-{server}"]
+    assert entry.get("type") == ("http" if typed else None)
+    return {"url": entry["url"], "client_id": entry[section][field], "redirect": redirect}
+
+
+def with_the_credentials_claims(company, entry):
+    client_id, _, token = entry["env"]["CRMGUARD_CREDENTIAL"].partition(":")
+    form = {"grant_type": "refresh_token", "client_id": client_id, "refresh_token": token}
+    said = claims(http.post(f"{company.urls['issuer']}/token", data=form).json()["access_token"])
+    return entry | {"env": entry["env"] | {"CRMGUARD_CREDENTIAL": said | dict.fromkeys(["iat", "exp", "jti"])}}
 
 
 def refusals_from(assistant, listed, company):
