@@ -152,4 +152,8 @@ def test_approvals_from_a_terminal(company):
     assert_one_line(approvals("approve", proposal_id, "--user", "director"), "your own request")
     assert_one_line(approvals("approve", proposal_id, "--user", "rep", "--digest", "other", "--json"), "on your screen")
     assert json.loads(approvals("approve", proposal_id, "--user", "rep", "--json").stdout)["status"] == "approved"
-    assert_one_line(approvals("reject", proposal_id, "--user", "duty", "--json"), "already decided")
+    assert_one_line(approvals("reject", proposal_id, "--user", "duty", "--json"), "Approved by rep")
+    assert approvals("withdraw", proposal_id, "--user", "rep").stdout == "Withdrawn by rep. Nothing was changed.\n"
+    [latest, *_] = json.loads(approvals("list", "--decided", "--user", "rep", "--json").stdout)["decided"]
+    assert (latest["proposal_id"], latest["decision"]) == (proposal_id, "withdrawn")
+    assert "withdrew" in approvals("list", "--decided", "--user", "director").stdout

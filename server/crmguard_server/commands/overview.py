@@ -22,6 +22,7 @@ SECTIONS = {
     USE: {
         "init": "Make a home with keys and settings, and no mock.",
         "serve": "Run the read server, the write server or the desk.",
+        "doctor": "Check a deployment, and name each fault with its fix.",
         "prepare-database": "Create or upgrade the tables on PostgreSQL.",
         "audit": "Read the audit log as evidence.",
         "check": "Examine an MCP server of your own for the same flaws.",

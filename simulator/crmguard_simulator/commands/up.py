@@ -68,11 +68,16 @@ async def _plant(stack: "Stack", text: str) -> str:
 
 
 def _announcement(stack: "Stack") -> str:
+    from crmguard_server.commands.loading import describe_capabilities, load_integration
+
     lines = [f"crmguard is up ({label(stack.without)}), on loopback only. Ctrl-C stops it.", ""]
     lines += [f"  {TITLES[name]:<11}{url}" for name, url in stack.urls.items()]
     lines += [f"  {'Passwords':<11}{stack.company.passwords_file}", f"  {'Settings':<11}{stack.home.settings}", ""]
+    lines += [describe_capabilities(stack.settings), ""]
     lines += ["Plug in your assistant with `crmguard connect HOST`, and withdraw its access at the Sign-in address."]
-    return "\n".join([*lines, "Get a token with `crmguard token --flow summary --user rep --for read`."])
+    first = load_integration(stack.settings).tools[0]
+    options = f"--flow {max(first.flows)} --user rep --for {'write' if first.writes else 'read'}"
+    return "\n".join([*lines, f"Get a token with `crmguard token {options}`."])
 
 
 def _watch(stack: "Stack") -> None:
