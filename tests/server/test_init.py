@@ -1,13 +1,15 @@
 import json
+import re
 import sys
 
 import pytest
 
 from crmguard_server.config.home import SERVERS, Home, read_json, write_json
 from crmguard_server.config.settings import Settings, load_settings
+from tests.deployed import served
 from tests.mcp_client import Mcp
 from tests.simulator.test_commands import up
-from tests.support import DEAL, assert_one_line, at_once, crmguard
+from tests.support import DEAL, ROOT, assert_one_line, at_once, crmguard
 
 KEYS = ("digest_key", "sealing_key", "checkpoint_key")
 
@@ -109,3 +111,22 @@ def test_the_mock_does_not_replace_a_real_client_secret(home, command):
     assert_one_line(crmguard(*command.split(), home=home.path), "desk.json", "crmguard serve")
     assert {path: content for path, content in files_of(home).items() if path in before} == before
     assert not (home.path / "crm").exists()
+
+
+def test_the_page_for_your_own_crm_leads_to_a_guarded_call(company, home, tmp_path, monkeypatch):
+    """The mock's contacts stand in for the reader's customers."""
+    [module] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/your-crm.md").read_text(encoding="utf-8"), re.DOTALL)
+    (tmp_path / "mycrm.py").write_text(module.replace("/customers/", "/contacts/"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    urls = {f"{name}_url": url for name, url in company.urls.items()} | {"integration": "mycrm:CRM"}
+    home.settings.write_text("".join(f'{name} = "{value}"\n' for name, value in urls.items()))
+    client = {name: company.home.secrets("read")[name] for name in ("client_id", "client_secret")}
+    write_json(home.secrets_file("read"), read_json(home.secrets_file("read")) | client)
+    assert crmguard("doctor", "--service", "read", home=home.path).returncode == 0
+
+    contact = company.edit("GET", f"/contacts/{company.deal()['contact_id']}")
+    with served("read", home, Settings()) as server:
+        agents = [Mcp(f"{server.url}/mcp", company.token("summary", person, "read")) for person in ("rep", "teammate")]
+        own, hidden = (agent.call("customer_get", customer_id=contact["id"]) for agent in agents)
+    assert (own.data["name"], own.data["phone"][:3], hidden.code) == (contact["name"], "***", "not_found")
+    assert "rep" in crmguard("audit", "who-read", "customer", contact["id"], home=home.path).stdout

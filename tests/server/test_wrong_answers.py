@@ -57,3 +57,9 @@ def test_only_duplicates_can_be_merged(company, new_site):
     agent = new_site(**NO_LIMITS).write("dedupe")
     for keep, drop in ((twin, other), without_address):
         assert agent.call("contact_merge", keep_id=keep, drop_id=drop, reason="Same.").code == "invalid_arguments"
+
+
+def test_the_contacts_of_a_hidden_account_are_not_found_and_never_nobody(company, site):
+    company.edit("PATCH", f"/deals/{DEAL}", owner_id="teammate")
+    assert site.read("pipeline", "teammate").call("deal_contacts_list", deal_id=DEAL).code == "not_found"
+    assert site.read("pipeline", "manager").rows("deal_contacts_list", deal_id=DEAL)
