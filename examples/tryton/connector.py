@@ -71,6 +71,7 @@ class Tryton(guard.Connector):
 
     async def page(self, record_type: str, window: Window, **filters: Any) -> Page:
         person, staff = self.caller.person, await self._staff_with(self.caller.person)
+        domain: list[Any]
         if record_type == NOTE:
             owner = (await self.get(OPPORTUNITY, filters["opportunity_id"])).owner
             domain = [["resource", "=", f"sale.opportunity,{filters['opportunity_id']}"]]
@@ -222,11 +223,14 @@ def as_record(record_type: str, row: dict[str, Any], owner: str | None) -> Recor
 
 def plain(value: Any) -> Any:
     """Tryton sends amounts, days and moments as objects. Its moments are in UTC."""
-    match value:
-        case {"__class__": "Decimal", "decimal": amount}:
-            return amount
-        case {"__class__": "date", **parts}:
+    if not isinstance(value, dict):
+        return value
+    parts = {name: part for name, part in value.items() if name != "__class__"}
+    match value.get("__class__"):
+        case "Decimal":
+            return parts["decimal"]
+        case "date":
             return date(**parts).isoformat()
-        case {"__class__": "datetime", **parts}:
-            return datetime(**parts).isoformat(timespec="microseconds")  # noqa: DTZ001
+        case "datetime":
+            return datetime(**parts).isoformat(timespec="microseconds")
     return value

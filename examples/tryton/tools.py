@@ -69,8 +69,11 @@ async def opportunity_notes_list(call: Call, arguments: NotesOf) -> Page:
 
 
 class Changes(guard.Output):
+    """The fields of a diff that the agent may see."""
+
     note: guard.Typed
     state: State
+    end_date: str
 
 
 class NewNote(OneOpportunity):
@@ -108,7 +111,7 @@ class Closing(OneOpportunity, guard.Reasoned):
     outcome: Annotated[Literal["lost", "cancelled"], guard.ANY_CASE] = Field(description="How it ended.")
 
 
-CLOSE = guard.Undo("It leaves the forecast, and Tryton replaces its end date with today's.", "close")
+CLOSE = guard.Undo("It leaves the forecast and loses its end date. Tryton reopens it only as a lead.", "close")
 
 
 @tool("Propose closing an opportunity", version=1, flows=WRITERS, scope=WRITE, undo=CLOSE, output=Changes)
@@ -126,7 +129,10 @@ async def opportunity_close(call: Call, arguments: Closing) -> Operation:
         action="close",
         values={"state": arguments.outcome},
         touched=[Touched.of(opportunity)],
-        diff=[Line(field="state", before=state, after=arguments.outcome)],
+        diff=[
+            Line(field="state", before=state, after=arguments.outcome),
+            Line(field="end_date", before=opportunity.fields["end_date"] or "", after="the day of closing"),
+        ],
         about=facts_of(opportunity),
     )
 
@@ -138,7 +144,6 @@ def facts_of(opportunity: Record) -> dict[str, str]:
         "name": fields["description"] or "(no description)",
         "customer": fields["customer"] or "(none yet)",
         "amount": f"{fields['amount']} {fields['currency']}" if fields["amount"] else "(none yet)",
-        "end date": fields["end_date"] or "(none yet)",
         "owner": str(opportunity.owner),
     }
 
