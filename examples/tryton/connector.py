@@ -110,8 +110,8 @@ class Tryton(guard.Connector):
         """Each write is one request, and so one transaction in Tryton: none can be left half made."""
         try:
             await self.confirm_access()
-        except guard.Unavailable:
-            raise guard.Unavailable(sent=False) from None  # it was only a read that got no answer
+        except (guard.Unavailable, guard.BadReply):
+            raise guard.Unavailable(sent=False) from None  # only a read has been sent so far
         person, [touched] = self.caller.person, operation.touched
         match operation.action:
             case "add_note":
@@ -119,11 +119,7 @@ class Tryton(guard.Connector):
                 row = await self._rest(person, "POST", MODELS[NOTE], asked_of(NOTE), body=note)
                 return Written(as_record(NOTE, row, touched.owner))
             case "delete_note":
-                try:
-                    await self._rest(person, "DELETE", path_of(NOTE, touched.id))
-                except guard.Refusal:
-                    # aiohttp repeats a DELETE whose reply was lost, so a refusal may answer only the repeat.
-                    raise guard.Unavailable(sent=True) from None
+                await self._rest(person, "DELETE", path_of(NOTE, touched.id))
                 return Written(Record(NOTE, touched.id, "deleted", {}, touched.owner))
             case "close":
                 button = f"{path_of(OPPORTUNITY, touched.id)}/{BUTTONS[operation.values['state']]}"
