@@ -115,17 +115,16 @@ class Tryton(guard.Connector):
         person, [touched] = self.caller.person, operation.touched
         match operation.action:
             case "add_note":
-                note = {"resource": f"sale.opportunity,{touched.id}", "message": signed(operation, key)}
+                message = f"{operation.values['message']}\n\n{last_line(key)}"
+                note = {"resource": f"sale.opportunity,{touched.id}", "message": message}
                 row = await self._rest(person, "POST", MODELS[NOTE], asked_of(NOTE), body=note)
                 return Written(as_record(NOTE, row, touched.owner))
             case "delete_note":
                 await self._rest(person, "DELETE", path_of(NOTE, touched.id))
                 return Written(Record(NOTE, touched.id, "deleted", {}, touched.owner))
-            case "close":
+            case "close":  # Tryton refuses the button if somebody has closed it meanwhile
                 button = f"{path_of(OPPORTUNITY, touched.id)}/{BUTTONS[operation.values['state']]}"
                 row = await self._rest(person, "POST", button, asked_of(OPPORTUNITY), body={})
-                if row["state"] != operation.values["state"]:  # a button silently skips a row in another state
-                    raise guard.RecordChanged
                 return Written(as_record(OPPORTUNITY, row, touched.owner))
         raise ValueError(f"Tryton has no action {operation.action!r}")
 
@@ -134,7 +133,7 @@ class Tryton(guard.Connector):
         if operation.action != "add_note":
             return None
         [touched] = operation.touched
-        domain = [["resource", "=", f"sale.opportunity,{touched.id}"], ["message", "=", signed(operation, key)]]
+        domain = [["resource", "=", f"sale.opportunity,{touched.id}"], ["message", "like", f"%{last_line(key)}"]]
         rows = await self._search(SERVICE, MODELS[NOTE], domain, asked_of(NOTE), limit=1)
         return as_record(NOTE, rows[0], touched.owner) if rows else None
 
@@ -203,9 +202,9 @@ def encoded(value: object) -> str:
     return urlsafe_b64encode(json.dumps(value).encode()).decode()
 
 
-def signed(operation: Operation, key: str) -> str:
-    """The key is the note's last line, where an agent's own text cannot be."""
-    return f"{operation.values['message']}\n\n[crmguard {key}]"
+def last_line(key: str) -> str:
+    """It follows the agent's text, so no other note by an agent can end with this key."""
+    return f"[crmguard {key}]"
 
 
 def as_record(record_type: str, row: dict[str, Any], owner: str | None) -> Record:

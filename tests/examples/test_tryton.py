@@ -223,7 +223,7 @@ def test_a_deactivated_user_is_out_though_their_key_still_works(tryton):
         assert tryton.rest(BEN, "GET", "sale.opportunity/4?f=description").status_code == 200
         assert tryton.notes_with("After leaving.") == 0
     finally:
-        tryton.rest("admin", "POST", "res.user/write", **reactivating(user)).raise_for_status()
+        tryton.rest("admin", "PUT", user, active=True).raise_for_status()
 
 
 def test_reconstruct_proves_a_read_after_the_record_has_changed(tryton):

@@ -12,6 +12,7 @@ import psutil
 
 from crmguard_server.config.home import Home
 from examples.tryton.client import access_token
+from examples.tryton.connector import encoded
 from examples.tryton.install import environment
 from examples.tryton.stack import CRMGUARD, DESK_CLIENT, MIA, PIPELINE_CLIENT, Stack
 from tests.mcp_client import Mcp
@@ -80,7 +81,8 @@ class TrytonSite:
 
     def rest(self, login, method, path, **body):
         url = f"{self.urls['tryton']}/rest/model/{path}"
-        return http.request(method, url, headers=bearer(self.keys[login]), json=body or None)
+        headers = bearer(self.keys[login]) | {"X-Tryton-Context": encoded({"active_test": False})}
+        return http.request(method, url, headers=headers, json=body or None)
 
     def value(self, query, *parameters):
         with closing(sqlite3.connect(self.stack.folder / "crm.sqlite", timeout=30)) as database:
@@ -91,9 +93,6 @@ class TrytonSite:
 
     def state_of(self, opportunity_id):
         return self.value("SELECT state FROM sale_opportunity WHERE id = ?", opportunity_id)
-
-    def revisions_of(self, opportunity_id):
-        return self.value("SELECT count(*) FROM sale_opportunity__history WHERE id = ?", opportunity_id)
 
     def entries(self, **wanted):
         return entries_of(self.home, wanted)
