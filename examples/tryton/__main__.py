@@ -29,14 +29,14 @@ def main(stay: bool, folder: Path | None) -> None:
     click.echo(f"Starting Tryton, oidc-provider and crmguard in {folder}.")
     with started(folder) as (stack, programs):
         asyncio.run(print_summaries(stack))
-        click.echo(run(CRMGUARD, "audit", "verify", variables=stack.variables))
         with suppress(KeyboardInterrupt):
             if stay:
                 click.echo(invitation(stack))
             while stay:
                 programs.check()
                 time.sleep(0.5)
-    click.echo("Everything has stopped.")
+    click.echo("Everything has stopped. `crmguard audit verify` says of the log:")
+    click.echo(run(CRMGUARD, "audit", "verify", variables=stack.variables), nl=False)
 
 
 async def print_summaries(stack: Stack) -> None:

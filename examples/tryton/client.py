@@ -1,5 +1,6 @@
 """An MCP client from the official SDK. It finds the provider through the server, and signs in as one person."""
 
+import json
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -52,10 +53,12 @@ async def signed_in(stack: Stack, server: str, client_id: str, person: str) -> A
 async def access_token(stack: Stack, service: str, client_id: str, person: str) -> str:
     """The same sign-in without MCP, for a program that sends its own requests."""
     verifier, resource = secrets.token_urlsafe(48), stack.urls[service]
+    is_desk = service == "desk"
     async with AsyncOAuth2Client(
         client_id,
+        json.loads(stack.desk_secrets.read_bytes())["client_secret"] if is_desk else None,
         scope=SCOPES[service],
-        redirect_uri=f"{resource}/callback" if service == "desk" else REDIRECT_URI,
+        redirect_uri=f"{resource}/callback" if is_desk else REDIRECT_URI,
         code_challenge_method="S256",
         timeout=TIMEOUT_SECONDS,
         trust_env=False,
@@ -63,6 +66,8 @@ async def access_token(stack: Stack, service: str, client_id: str, person: str) 
         issuer = stack.urls["issuer"]
         url, state = client.create_authorization_url(f"{issuer}/auth", code_verifier=verifier, resource=resource)
         callback = await fill_in_login_form(url, person, stack.password(person))
+        if "error=" in callback:
+            raise click.ClickException(f"The provider refused: {callback}")
         tokens = await client.fetch_token(
             f"{issuer}/token", authorization_response=callback, state=state, code_verifier=verifier
         )

@@ -119,8 +119,9 @@ class Tryton(guard.Connector):
                 note = {"resource": f"sale.opportunity,{touched.id}", "message": message}
                 row = await self._rest(person, "POST", MODELS[NOTE], asked_of(NOTE), body=note)
                 return Written(as_record(NOTE, row, touched.owner))
-            case "delete_note":
-                await self._rest(person, "DELETE", path_of(NOTE, touched.id))
+            case "delete_note":  # REST's DELETE looks a note up by its id alone, which only administrators may do
+                parent = path_of(OPPORTUNITY, operation.values["opportunity_id"])
+                await self._rest(person, "PUT", parent, ["id"], body={"notes": [["delete", [touched.id]]]})
                 return Written(Record(NOTE, touched.id, "deleted", {}, touched.owner))
             case "close":  # Tryton refuses the button if somebody has closed it meanwhile
                 button = f"{path_of(OPPORTUNITY, touched.id)}/{BUTTONS[operation.values['state']]}"
@@ -169,7 +170,9 @@ class Tryton(guard.Connector):
         body: dict[str, Any] | None = None,
         context: dict[str, Any] | None = None,
     ) -> Any:
-        headers = {"Authorization": f"Bearer {rest_keys()[login]}", "X-Tryton-Context": encoded(context or {})}
+        headers = {"Authorization": f"Bearer {rest_keys()[login]}"}
+        if context:
+            headers["X-Tryton-Context"] = encoded(context)
         parameters = [("f", field) for field in fields or []] + list((query or {}).items())
         url = f"{self.settings.crm_url}/rest/model/{path}"
         answer = await self.ask(method, url, headers, params=parameters, json=body)
@@ -177,7 +180,7 @@ class Tryton(guard.Connector):
             raise guard.NotFound
         if answer.status in (400, 401, 403):  # with each of these, Tryton has rolled the transaction back
             raise guard.AccessDenied("Tryton refuses this. Tell the person, and do not try again.")
-        if answer.status not in (200, 204):
+        if answer.status != 200:
             raise guard.BadReply
         return answer.json
 
@@ -227,5 +230,5 @@ def plain(value: Any) -> Any:
         case "date":
             return date(**parts).isoformat()
         case "datetime":
-            return datetime(**parts).isoformat(timespec="microseconds")
+            return datetime(**parts).isoformat(timespec="microseconds")  # noqa: DTZ001  # as Tryton has it
     return value

@@ -5,11 +5,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import urljoin
 
 import click
+import httpx2
 
 from examples.tryton.install import HERE, environment
 
@@ -27,6 +28,7 @@ class Programs:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._http = httpx2.Client(timeout=2, trust_env=False)
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, name: str, command: Sequence[str | Path], variables: dict[str, str]) -> None:
@@ -47,16 +49,18 @@ class Programs:
                 raise click.ClickException(f"The program '{name}' has stopped. Its log ends:\n{said}")
 
     def wait_for(self, url: str) -> None:
+        """Until it gives any answer. A program may take its port, and still fail to start."""
         deadline = time.monotonic() + START_SECONDS
         while time.monotonic() < deadline:
             self.check()
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", urlsplit(url).port)) == 0:
-                    return
+            with suppress(httpx2.TransportError):
+                self._http.get(urljoin(url, "/"))
+                return
             time.sleep(0.1)
-        raise click.ClickException(f"Nothing listens at {url} after {START_SECONDS} s. See the logs in {self._folder}.")
+        raise click.ClickException(f"Nothing answers at {url} after {START_SECONDS} s. See the logs in {self._folder}.")
 
     def close(self) -> None:
+        self._http.close()
         for program in self._running.values():
             assert program.stdin is not None
             program.stdin.close()

@@ -55,6 +55,10 @@ class Stack:
             "PYTHONPATH": str(HERE.parent.parent),
         }
 
+    @property
+    def desk_secrets(self) -> Path:
+        return self.folder / "home" / "secrets" / "desk.json"
+
     def password(self, person: str) -> str:
         return str(json.loads((self.folder / "passwords.json").read_bytes())[person])
 
@@ -66,10 +70,11 @@ def started(folder: Path) -> Iterator[tuple[Stack, Programs]]:
     tryton, issuer, read, write, desk = free_addresses(5)
     urls = {"tryton": f"{tryton}/{DATABASE}", "issuer": issuer, "read": f"{read}/mcp", "write": f"{write}/mcp"}
     stack = Stack(folder, urls | {"desk": desk})
+    desk_secret = secrets.token_urlsafe(32)
     with closing(Programs(folder)) as programs:
-        _start_provider(stack, programs)
+        _start_provider(stack, programs, desk_secret)
         _start_tryton(stack, programs)
-        _start_crmguard(stack, programs)
+        _start_crmguard(stack, programs, desk_secret)
         for url in stack.urls.values():
             programs.wait_for(url)
         exports = [f"export {name}={shlex.quote(value)}\n" for name, value in stack.variables.items()]
@@ -78,7 +83,7 @@ def started(folder: Path) -> Iterator[tuple[Stack, Programs]]:
         yield stack, programs
 
 
-def _start_provider(stack: Stack, programs: Programs) -> None:
+def _start_provider(stack: Stack, programs: Programs, desk_secret: str) -> None:
     passwords = {person: secrets.token_urlsafe(12) for person in (ANN, BEN, MIA)}
     _write_json(stack.folder / "passwords.json", passwords)
     agent = {
@@ -87,7 +92,7 @@ def _start_provider(stack: Stack, programs: Programs) -> None:
         "grant_types": ["authorization_code", "refresh_token"],
         "redirect_uris": [REDIRECT_URI, "http://localhost/callback"],
     }
-    desk = {"token_endpoint_auth_method": "none", "redirect_uris": [f"{stack.urls['desk']}/callback"]}
+    desk = {"client_secret": desk_secret, "redirect_uris": [f"{stack.urls['desk']}/callback"]}
     settings = {
         "installed": str(INSTALLED),
         "issuer": stack.urls["issuer"],
@@ -116,11 +121,13 @@ def _start_tryton(stack: Stack, programs: Programs) -> None:
     programs.start("tryton", [TRYTON_PROGRAMS / "trytond", "--database", DATABASE], variables)
 
 
-def _start_crmguard(stack: Stack, programs: Programs) -> None:
-    """The servers need no OAuth client of their own, because they exchange no tokens."""
+def _start_crmguard(stack: Stack, programs: Programs, desk_secret: str) -> None:
+    """Only the desk needs an OAuth client. The servers exchange no tokens, since Tryton takes keys."""
     run(CRMGUARD, "init", variables=stack.variables)
     with (stack.folder / "home" / "crmguard.toml").open("a", encoding="utf-8") as settings:
         settings.write(SETTINGS.format(**stack.urls))
+    made = json.loads(stack.desk_secrets.read_bytes())
+    _write_json(stack.desk_secrets, made | {"client_id": DESK_CLIENT, "client_secret": desk_secret})
     for service in ("read", "write", "desk"):
         programs.start(service, [CRMGUARD, "serve", service], stack.variables)
 

@@ -103,7 +103,7 @@ async def opportunity_add_note(call: Call, arguments: NewNote) -> Operation:
         touched=[Touched.of(opportunity)],
         diff=[Line(field="note", after=arguments.message)],
         about=facts_of(opportunity),
-        inverse=guard.Inverse(action="delete_note"),
+        inverse=guard.Inverse(action="delete_note", values={"opportunity_id": str(opportunity.id)}),
     )
 
 

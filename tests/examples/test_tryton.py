@@ -110,7 +110,7 @@ def test_the_provider_refuses_a_wrong_password_and_an_agent_at_the_desk(tryton):
 
     with pytest.raises(click.ClickException, match="did not sign"):
         asyncio.run(access_token(Guessing(tryton.stack.folder, tryton.urls), "read", PIPELINE_CLIENT, ANN))
-    with pytest.raises(Exception, match="invalid_target"):
+    with pytest.raises(click.ClickException, match="invalid_target"):
         asyncio.run(access_token(tryton.stack, "write", SUMMARY_CLIENT, ANN))
     assert Mcp(tryton.urls["write"], tryton.token(ANN, "read")).send("tools/list").response.status_code == 401
     for service, status in {"write": 401, "desk": 200}.items():
@@ -163,8 +163,8 @@ def test_a_note_is_held_if_its_agent_has_read_another_owners_rows(tryton):
 
 def test_an_approver_signs_in_at_the_desk_and_the_close_happens_once(tryton, tmp_path):
     agent, opportunity, proposal = propose_closing(tryton)
-    for person in (ANN, BEN):
-        assert tryton.desk(person, "GET", f"proposals/{proposal['proposal_id']}").status_code == 404
+    for person, status in {ANN: 403, BEN: 404}.items():
+        assert tryton.desk(person, "GET", f"proposals/{proposal['proposal_id']}").status_code == status
     with sync_playwright() as playwright:
         executable = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
         assert executable, "this test needs Chromium on the PATH"
@@ -243,7 +243,7 @@ def test_reconstruct_says_that_it_cannot_prove_a_deleted_note(tryton):
     opportunity, agent = tryton.unused_opportunity(), tryton.agent(ANN, "read", run_id=str(uuid.uuid4()))
     note = tryton.rest(ANN, "POST", "ir.note", resource=f"sale.opportunity,{opportunity}", message="Gone").json()
     assert agent.rows("opportunity_notes_list", opportunity_id=opportunity)
-    tryton.rest(ANN, "DELETE", f"ir.note/{note['id']}").raise_for_status()
+    tryton.rest("admin", "DELETE", f"ir.note/{note['id']}").raise_for_status()
     [entry] = tryton.entries(run_id=agent.run_id)
     assert_one_line(tryton.crmguard("audit", "reconstruct", entry["tool_call_id"]), "cannot be rebuilt")
 
@@ -304,7 +304,7 @@ class TestTheContract(ConnectorContract):
                 values={"message": text},
                 touched=[Touched.of(opportunity)],
                 diff=[Line(field="note", after=text)],
-                inverse=Inverse(action="delete_note"),
+                inverse=Inverse(action="delete_note", values={"opportunity_id": str(opportunity.id)}),
             )
 
         def edit():
