@@ -121,7 +121,8 @@ class Tryton(guard.Connector):
                 return Written(as_record(NOTE, row, touched.owner))
             case "delete_note":  # REST's DELETE looks a note up by its id alone, which only administrators may do
                 parent = path_of(OPPORTUNITY, operation.values["opportunity_id"])
-                await self._rest(person, "PUT", parent, ["id"], body={"notes": [["delete", [touched.id]]]})
+                values = {"notes": [["delete", [touched.id]]]}
+                await self._rest(person, "POST", f"{parent}/write", ["id"], body={"values": values})
                 return Written(Record(NOTE, touched.id, "deleted", {}, touched.owner))
             case "close":  # Tryton refuses the button if somebody has closed it meanwhile
                 button = f"{path_of(OPPORTUNITY, touched.id)}/{BUTTONS[operation.values['state']]}"
