@@ -3,11 +3,12 @@ import re
 
 import httpx2
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from crmguard_server.config.keys import Keys
 from crmguard_server.config.masking_rules import Rules
+from crmguard_server.masking.labels import label_before
 from crmguard_server.masking.masker import READ_CHARACTERS, Masker
 from tests.support import DEAL
 
@@ -78,6 +79,7 @@ def test_a_value_that_the_end_of_the_reading_splits_is_not_shown(value):
 def test_no_surroundings_unmask_a_value(before, value, after, data):
     split = data.draw(st.integers(0, len(value)))
     hidden = value[:split] + data.draw(st.sampled_from(["", "\u200b", "\x00", "\u202d"])) + value[split:]
+    assume(label_before(f"{before} ", len(before) + 1) != "reference")  # such as `order`, which is believed
     assert value not in mask.text(f"{before} {hidden} {after}")
 
 

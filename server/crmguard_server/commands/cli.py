@@ -33,8 +33,6 @@ def load_command(name: str) -> click.Command:
     with uninterrupted():
         command: click.Command = pkgutil.resolve_name(installed_commands()[name])
         if isinstance(command, click.Group):
-            for entry in entry_points(group=f"crmguard.commands.{name}"):  # one part may add to another's group
-                command.add_command(entry.load())
             for subcommand in command.commands.values():
                 subcommand.short_help = first_sentence(subcommand)
     return command
