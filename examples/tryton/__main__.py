@@ -54,7 +54,7 @@ def invitation(stack: Stack) -> str:
         "Tryton": stack.urls["tryton"],
         "People": f"{ANN}, {BEN}, {MIA}",
         "Passwords": str(stack.folder / "passwords.json"),
-        "For crmguard": f". {shlex.quote(str(stack.folder / 'env.sh'))}",
+        "Other shells": f". {shlex.quote(str(stack.folder / 'env.sh'))}",
     }
     return "\n".join([*(f"{name:<15}{value}" for name, value in rows.items()), "Ctrl-C stops everything."])
 

@@ -24,6 +24,7 @@ SERVICE = "crmguard"
 """The account that answers the server's own questions. It can read opportunities, and cannot change them."""
 NOBODY = "nobody"
 """The owner of a lead that has not been given to an employee."""
+ROWS_AT_ONCE = 200
 STAFF_SECONDS = 2
 """How long reads rely on the list of users, and so how long a user who was deactivated can still read."""
 
@@ -98,9 +99,9 @@ class Tryton(guard.Connector):
         while True:
             domain: list[Any] = [["employee", "!=", None]] if None in seen else []
             domain.append(["OR", ["employee", "=", None], ["employee", "not in", [each for each in seen if each]]])
-            rows = await self._search(person, MODELS[OPPORTUNITY], domain, ["employee"], limit=200)
+            rows = await self._search(person, MODELS[OPPORTUNITY], domain, ["employee"], ROWS_AT_ONCE)
             seen.update(row["employee"] for row in rows)
-            if len(rows) < 200:
+            if len(rows) < ROWS_AT_ONCE:
                 return Sight({person, *map(staff.owner, seen)})
 
     async def confirm_access(self) -> None:

@@ -80,7 +80,10 @@ def started(folder: Path) -> Iterator[tuple[Stack, Programs]]:
         exports = [f"export {name}={shlex.quote(value)}\n" for name, value in stack.variables.items()]
         (folder / "env.sh").write_text("".join(exports))
         _write_json(folder / "urls.json", stack.urls)
-        yield stack, programs
+        try:
+            yield stack, programs
+        finally:
+            (folder / "urls.json").unlink()
 
 
 def _start_provider(stack: Stack, programs: Programs, desk_secret: str) -> None:

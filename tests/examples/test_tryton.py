@@ -5,6 +5,7 @@ import asyncio
 import itertools
 import json
 import shutil
+import sys
 import time
 import uuid
 from contextlib import closing
@@ -17,6 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 import crmguard_server
 from crmguard_server import Inverse, Line, Operation, Touched
 from crmguard_server.contract import Case, ConnectorContract
+from crmguard_server.contract.faults import connector_for
 from examples.tryton.client import access_token, signed_in
 from examples.tryton.connector import STAFF_SECONDS
 from examples.tryton.install import HERE, install
@@ -87,6 +89,15 @@ def test_the_command_listens_on_loopback_and_leaves_no_process(tryton, tmp_path,
         else:
             assert launcher.wait(60) == 0
             assert not still_running(programs)
+
+
+def test_a_person_can_call_a_tool_from_the_terminal(tryton):
+    command = [sys.executable, "-m", "examples.tryton.call", BEN, "read", "opportunity_get"]
+    own, hidden = (tryton.run(*command, json.dumps({"opportunity_id": each})) for each in (4, 1))
+    assert (own.returncode, hidden.returncode) == (0, 1)
+    assert "Freezer line" in own.stdout
+    assert "No such record" in hidden.stdout
+    assert tryton.run(*command[:-1], "misspelt", "{}").stdout.startswith("Unknown tool.")
 
 
 def test_a_real_client_signs_in_and_people_see_different_rows(tryton):
@@ -280,6 +291,7 @@ def test_a_reply_lost_at_any_step_gives_one_write_and_a_true_log(tryton, bad_lin
     assert fail_at(BEFORE_THE_WRITE)
     steps = list(itertools.takewhile(fail_at, itertools.count(1)))
     assert len(steps) >= 4
+    print(f"{prepare.__name__}: {len(steps)} steps")
     # Only a note carries the key that proves it. For the rest, Mia looks in Tryton and says what she sees.
     assert (THE_WRITE in in_doubt) == (prepare is not lost_replies.adding_a_note)
     assert BEFORE_THE_WRITE in in_doubt
@@ -325,6 +337,15 @@ class TestTheContract(ConnectorContract):
             count=tryton.notes_with,
             edit=edit,
         )
+
+    def test_sight_finds_every_owner_when_the_rows_need_several_requests(self, case, monkeypatch):
+        async def owners_seen_by(person):
+            async with connector_for(case, person) as (crm, _):
+                return set((await crm.sight(person)).owners)
+
+        monkeypatch.setattr("examples.tryton.connector.ROWS_AT_ONCE", 1)
+        assert asyncio.run(owners_seen_by(MIA)) == {ANN, BEN, MIA, "nobody"}
+        assert asyncio.run(owners_seen_by(BEN)) == {BEN}
 
 
 def test_the_log_verifies_and_claims_no_control_that_tryton_lacks(tryton):

@@ -98,8 +98,11 @@ class TrytonSite:
         return entries_of(self.home, wanted)
 
     def crmguard(self, *arguments):
+        return self.run(CRMGUARD, *arguments)
+
+    def run(self, *command):
         variables = environment(self.stack.variables)
-        return subprocess.run([CRMGUARD, *arguments], env=variables, capture_output=True, text=True, timeout=120)
+        return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=120)
 
 
 def ticket_for(agent, proposal):
