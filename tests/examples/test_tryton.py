@@ -75,20 +75,24 @@ def test_the_command_summarizes_an_opportunity_and_a_bare_lead(tryton):
     assert "ola.nowak" not in tryton.printed
 
 
-@pytest.mark.parametrize("killed", [False, True], ids=["finished", "killed"])
-def test_the_command_listens_on_loopback_and_leaves_no_process(tryton, tmp_path, killed):
-    with launched(tmp_path / "run", *["--stay"] * killed) as launcher:
+def test_the_command_ends_by_itself_and_leaves_no_process(tryton, tmp_path):
+    with launched(tmp_path / "run") as launcher:
         read_until(launcher, "Signed in as")
         programs = psutil.Process(launcher.pid).children(recursive=True)
-        sockets = [each for program in still_running(programs) for each in program.net_connections()]
+        read_until(launcher, "Intact")
+        assert launcher.wait(60) == 0
+    assert programs
+    assert not still_running(programs)
+
+
+def test_the_programs_listen_on_loopback_and_stop_even_if_the_command_is_killed(tryton, tmp_path):
+    with launched(tmp_path / "run", "--stay") as launcher:
+        read_until(launcher, "Ctrl-C stops everything.")
+        programs = psutil.Process(launcher.pid).children(recursive=True)
+        sockets = [each for program in programs for each in program.net_connections()]
         assert [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN] == ["127.0.0.1"] * 5
-        if killed:
-            read_until(launcher, "Ctrl-C stops everything.")
-            launcher.kill()
-            eventually(lambda: not still_running(programs))
-        else:
-            assert launcher.wait(60) == 0
-            assert not still_running(programs)
+        launcher.kill()
+        eventually(lambda: not still_running(programs))
 
 
 def test_a_person_can_call_a_tool_from_the_terminal(tryton):
@@ -291,7 +295,6 @@ def test_a_reply_lost_at_any_step_gives_one_write_and_a_true_log(tryton, bad_lin
     assert fail_at(BEFORE_THE_WRITE)
     steps = list(itertools.takewhile(fail_at, itertools.count(1)))
     assert len(steps) >= 4
-    print(f"{prepare.__name__}: {len(steps)} steps")
     # Only a note carries the key that proves it. For the rest, Mia looks in Tryton and says what she sees.
     assert (THE_WRITE in in_doubt) == (prepare is not lost_replies.adding_a_note)
     assert BEFORE_THE_WRITE in in_doubt
