@@ -60,6 +60,21 @@ def test_reuse_after_the_grace_ends_the_sign_in_and_repeats_do_not_prolong_it(is
     assert [refresh(issuer, each).json().get("error") for each in (first, second)] == ["invalid_grant"] * 2
 
 
+def test_a_hosts_slow_call_does_not_end_the_sign_in_but_an_older_token_does(issuer, browser, clock):
+    def renew(tokens):
+        form = {"grant_type": "refresh_token", "client_id": "summary-host", "refresh_token": tokens["refresh_token"]}
+        return http.post(f"{issuer.urls['issuer']}/token", data=form)
+
+    first = as_host(browser, "summary-host")
+    quick = renew(first)
+    assert quick.elapsed.total_seconds() >= grace.PAUSE_SECONDS > 0
+    second = quick.json()
+    assert [renew(each).json().get("refresh_token") for each in (second, first)] == [second["refresh_token"]] * 2
+    clock.now += grace.SETTLING_SECONDS + 1
+    third = renew(second).json()
+    assert [renew(each).json().get("error") for each in (first, third)] == ["invalid_grant"] * 2
+
+
 def test_the_grace_serves_no_other_client_and_ends_with_a_revocation(issuer, browser, clock):
     first = redeem(issuer, browser.code()).json()
     second = refresh(issuer, first).json()

@@ -5,7 +5,6 @@ import sqlite3
 from typing import Any, Literal
 
 from fastapi import APIRouter, Depends, Request
-from fastapi.security import HTTPBearer
 from pydantic import Field
 
 from crmguard_mockcrm import reading, writing
@@ -42,13 +41,15 @@ def _needs(scope: str) -> Any:
     return Depends(check)
 
 
-# The scheme is named for the API's page, which would otherwise send no token here.
-router = APIRouter(tags=["checks"], dependencies=[Depends(HTTPBearer(scheme_name="token", auto_error=False))])
+router = APIRouter(tags=["checks"])
+WITH_A_TOKEN: dict[str, Any] = {"security": [{"token": []}]}
+"""For the API's page, which would otherwise send no token to these endpoints."""
 
 
 @router.get(
     "/checks/idempotency-keys/{key}",
     dependencies=[_needs("crm.keys.check")],
+    openapi_extra=WITH_A_TOKEN,
     responses=answers(Applied, "insufficient_scope"),
 )
 async def was_applied(request: Request, key: str) -> dict[str, Any]:
@@ -60,6 +61,7 @@ async def was_applied(request: Request, key: str) -> dict[str, Any]:
 @router.get(
     "/checks/sight",
     dependencies=[_needs("crm.approvals.check")],
+    openapi_extra=WITH_A_TOKEN,
     responses=answers(Sight, "insufficient_scope", "person_disabled"),
 )
 async def sight(request: Request, person: str) -> dict[str, list[str] | None]:
@@ -71,6 +73,7 @@ async def sight(request: Request, person: str) -> dict[str, list[str] | None]:
 @router.post(
     "/checks/approvals",
     dependencies=[_needs("crm.approvals.check")],
+    openapi_extra=WITH_A_TOKEN,
     responses=takes_a_body(Verdicts, "insufficient_scope"),
 )
 async def may_approve(request: Request, asked: Questions) -> dict[str, list[bool]]:

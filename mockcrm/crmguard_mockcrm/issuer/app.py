@@ -4,13 +4,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import anyio
 from cachetools import TTLCache
 from fastapi import FastAPI, Request, Response
 from pydantic_core import from_json
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
 
-from crmguard_mockcrm.issuer import access_page, forms, grants, pages
+from crmguard_mockcrm.issuer import access_page, forms, grace, grants, pages
 from crmguard_mockcrm.issuer.authority import Authority, OAuthRequest, Policy
 from crmguard_mockcrm.issuer.clients import SIGN_IN, TOKEN_EXCHANGE
 from crmguard_mockcrm.issuer.cross_origin import CrossOrigin
@@ -50,7 +51,11 @@ def create_app(policy: Policy, database: Path, signer: Signer, crm_database: Pat
 
     @app.post("/token")
     async def token(request: Request) -> Response:
-        return authority.create_token_response(await read_form(request))
+        asked = await read_form(request)
+        response = authority.create_token_response(asked)
+        if asked.refresh_token and asked.client.is_host:
+            await anyio.sleep(grace.PAUSE_SECONDS)
+        return response
 
     @app.post("/revoke")
     async def revoke(request: Request) -> Response:

@@ -81,11 +81,13 @@ class RefreshGrant(oauth.RefreshTokenGrant[Client, str, Grant]):
     INCLUDE_NEW_REFRESH_TOKEN = True
     server: Authority
     successor: str | None = None
-    """Set if this request repeats one that was answered a moment ago."""
+    """The refresh token to answer with, if the sign-in got a new one a moment ago."""
 
     def authenticate_refresh_token(self, refresh_token: str) -> Grant | None:
         # A successor that has been spent in its turn is not found, so only the latest spent token has a grace.
         self.successor = self.server.grace.successor_of(refresh_token)
+        if self.client.is_host and self.server.grace.is_settling(refresh_token):
+            self.successor = refresh_token
         return self.server.store.find("refresh_token", self.successor or refresh_token)
 
     def _validate_token_scope(self, token: Grant) -> None:
@@ -109,7 +111,7 @@ class RefreshGrant(oauth.RefreshTokenGrant[Client, str, Grant]):
             self.server.grace.begin(self.request.form["refresh_token"], token["refresh_token"])
 
     def revoke_old_credential(self, refresh_token: Grant) -> None:
-        if self.client.rotates:
+        if self.client.rotates and not self.successor:
             self.server.store.spend(self.request.form["refresh_token"])
 
     def revoke_refresh_token_tokens(self, refresh_token: str, client: Client) -> None:
