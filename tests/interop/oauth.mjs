@@ -32,6 +32,7 @@ const client = newClient();
 await client.connect(transport());
 const read = async () => (await client.callTool({ name: "deal_get", arguments: { deal_id: 4821 } })).structuredContent;
 const before = await read();
-await new Promise((resolve) => setTimeout(resolve, kept.tokens.expires_in * 1000));
+const { exp } = JSON.parse(Buffer.from(kept.tokens.access_token.split(".")[1], "base64url")); // later than `expires_in` says
+await new Promise((resolve) => setTimeout(resolve, exp * 1000 - Date.now() + 50));
 console.log(JSON.stringify({ before, after: await read(), tokensSaved: kept.tokensSaved }));
 process.exit(0);
