@@ -310,6 +310,8 @@ def test_a_reply_lost_at_any_step_gives_one_write_and_a_true_log(tryton, bad_lin
 
 
 class TestTheContract(ConnectorContract):
+    test_the_approval_rule = test_the_read_servers_credential = None  # Tryton has neither
+
     @pytest.fixture
     def case(self, tryton, monkeypatch):
         def note(opportunity, text):

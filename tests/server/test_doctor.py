@@ -80,10 +80,10 @@ def test_the_store_of_a_running_server_is_sound(site, company):
 
 def test_faults_in_the_settings_and_the_secrets_are_named(home):
     write_json(home.secrets_file("read"), home.secrets("read") | {"digest_key": "another"})
-    write_json(home.secrets_file("desk"), home.secrets("desk") | {"sealing_key": "too short", "client_id": ""})
+    write_json(home.secrets_file("desk"), home.secrets("desk") | {"sealing_key": "too short"})
     configure(home, flows={"host": "sumary"})
     found = faults(home)
-    for words in ("differ in digest_key", "desk.json has no valid client_id, sealing_key", "'sumary'"):
+    for words in ("differ in digest_key", "desk.json has no valid sealing_key", "'sumary'"):
         assert words in found
     assert "too short" not in found
 
@@ -185,3 +185,8 @@ def test_a_terminal_or_an_open_empty_pipe_holds_nothing_up(home):
         finally:
             for end in ends:
                 os.close(end)
+
+
+def test_a_server_that_has_no_client_at_the_provider_gets_a_note(home):
+    write_json(home.secrets_file("read"), home.secrets("read") | {"client_id": "", "client_secret": ""})
+    assert [each.status for each in findings(home) if each.subject == "secrets"] == ["note"]

@@ -33,6 +33,8 @@ REFUSALS = {
     "proposal_expired": ("EXPIRED", "The proposal had run out of time, so nothing was written."),
     "record_changed": ("RECORD CHANGED", "The record was no longer as it had been checked, so nothing was written."),
     "self_approval": ("SELF-APPROVAL", "The person who asked tried to approve. The desk wants a second person."),
+    "declined": ("DECLINED", "The person was asked for a reason and declined, so nothing was proposed."),
+    "stack_changed": ("RESTART", "The stack is no longer the one for which the host started this server."),
     "crm_unavailable": ("CRM DOWN", "The CRM did not answer."),
     "not_applied": ("NOT WRITTEN", "A write was in doubt after a fault. The CRM says that it never happened."),
     "outcome_unknown": ("UNKNOWN", "A write was sent and no answer came. This CRM cannot say whether it happened."),

@@ -29,14 +29,17 @@ def check(home: Home, services: Sequence[str]) -> tuple[Secrets, list[Finding]]:
         except OSError as error:
             findings.append(Finding("fault", "secrets", f"Cannot read {path}: {error.strerror}.", "Check its owner."))
             continue
-        needed = ["client_id", "client_secret", *SHARED_KEYS]
+        needed = list(SHARED_KEYS)
         if service == "read":
             needed.remove("sealing_key")
         if wrong := [name for name in needed if not _is_valid(name, held.get(name))]:
-            fix = "The client's id and secret come from the provider. Copy a key from another service's file."
+            fix = "Copy the key from another service's file."
             findings.append(Finding("fault", "secrets", f"{path} has no valid {', '.join(wrong)}.", fix))
             continue
         usable[service] = held
+        if not (held.get("client_id") and held.get("client_secret")):
+            fix = "Fill in client_id and client_secret if the connector uses self.credentials."
+            findings.append(Finding("note", "secrets", f"{path} names no client at the provider.", fix))
         if os.name == "posix" and all(each.stat().st_mode & 0o005 for each in (path, path.parent, home.path)):
             findings.append(Finding("fault", "secrets", f"Every user may read {path}.", f"Run: chmod o= {path}"))
     findings += _disagreements(usable)

@@ -31,7 +31,9 @@ LONGEST_CALL = 8
 @click.option("--workers", type=click.IntRange(1, 64), default=1, show_default=True, help="Processes that serve.")
 @click.option("--metrics-port", type=PORT, help="Publish Prometheus metrics on this port of the same address.")
 @click.option("--tool", "tools", metavar="MODULE:NAME", multiple=True, help="Add a tool of your own; repeatable.")
-@click.option("--stdio", is_flag=True, help="Speak MCP on standard input and output, as `connect` sets up.")
+@click.option(
+    "--stdio", is_flag=True, help="Speak MCP on standard input and output, for a host that starts the server itself."
+)
 @home_option
 def serve(
     service: str,

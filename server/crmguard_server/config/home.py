@@ -72,7 +72,8 @@ class Home:
             raise SetupError(f"{path} is missing. Run {command} to set this home up, or pass --home.")
         secrets = read_json(path)
         if service == "desk" and not secrets.get("client_secret"):  # it also signs approvers' cookies
-            raise SetupError(f"{path} has no client_secret. Fill in the desk's, from your identity provider.")
+            fix = "Fill in the one from your identity provider or, for a public client, 32 random characters."
+            raise SetupError(f"{path} has no client_secret. {fix}")
         return secrets
 
     def stack_urls(self) -> dict[str, str]:

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial, wraps
 from typing import Any
 
+import pytest
+
 from crmguard_server.config.keys import Keys
 from crmguard_server.config.masking_rules import Rules
 from crmguard_server.connector import Connector, Question
@@ -123,33 +125,36 @@ class ConnectorContract:
 
     @_run
     async def test_the_read_servers_credential(self, case: Case) -> None:
-        if case.integration.connector.capabilities.read_only_credential:
-            async with connector_for(case, case.person, "read") as (crm, _):
-                _, operation, text = await _planned(case, crm)
-                await _refusal(crm.write(operation, _key()))
-            assert case.count(text) == 0, "It declares read_only_credential, but the read server's can write."
+        _needs(case, "read_only_credential")
+        async with connector_for(case, case.person, "read") as (crm, _):
+            _, operation, text = await _planned(case, crm)
+            await _refusal(crm.write(operation, _key()))
+        assert case.count(text) == 0, "It declares read_only_credential, but the read server's can write."
 
     @_run
     async def test_the_approval_rule(self, case: Case) -> None:
-        if case.integration.connector.capabilities.approval_rule:
-            async with connector_for(case, case.person) as (crm, _):
-                _, operation, _ = await _planned(case, crm)
-                asked = [
-                    Question(tool.undo.operation_class, operation) for tool in case.integration.tools if tool.gated
-                ]
-                allowed = await crm.may_approve(case.stranger, asked)
-            assert allowed == [False] * len(asked), "It must answer each question, and refuse the stranger."
+        _needs(case, "approval_rule")
+        async with connector_for(case, case.person) as (crm, _):
+            _, operation, _ = await _planned(case, crm)
+            asked = [Question(tool.undo.operation_class, operation) for tool in case.integration.tools if tool.gated]
+            allowed = await crm.may_approve(case.stranger, asked)
+        assert allowed == [False] * len(asked), "It must answer each question, and refuse the stranger."
 
     @_run
     async def test_history(self, case: Case) -> None:
-        if case.integration.connector.capabilities.history:
-            async with connector_for(case, case.person, "read") as (crm, _):
-                before = await crm.get(case.record_type, case.record_id)
-                case.edit()
-                after = await crm.get(case.record_type, case.record_id)
-                rebuilt = [await crm.as_it_was(each.type, each.id, each.version) for each in (before, after)]
-            expected = [before.fields, after.fields]
-            assert [each.fields for each in rebuilt] == expected, "It declares history, but gives another version."
+        _needs(case, "history")
+        async with connector_for(case, case.person, "read") as (crm, _):
+            before = await crm.get(case.record_type, case.record_id)
+            case.edit()
+            after = await crm.get(case.record_type, case.record_id)
+            rebuilt = [await crm.as_it_was(each.type, each.id, each.version) for each in (before, after)]
+        expected = [before.fields, after.fields]
+        assert [each.fields for each in rebuilt] == expected, "It declares history, but gives another version."
+
+
+def _needs(case: Case, capability: str) -> None:
+    if not getattr(case.integration.connector.capabilities, capability):
+        pytest.skip(f"The connector does not declare {capability}.")
 
 
 def _writes(case: Case) -> bool:

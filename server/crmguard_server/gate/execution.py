@@ -44,6 +44,8 @@ def _check_ticket(proposal: Proposal, token: str, idempotency_key: str, keys: Ke
     if proposal.approved_digest != proposal.digest(keys):
         raise _unusable(proposal) or _refusal("not_approved", "Nobody has approved this yet. Ask proposal_get later.")
     if not hmac.compare_digest(token.encode(), approval_token(proposal, keys).encode()):
+        if proposal.state == "stale":  # and so proposal_get no longer gives the token
+            raise RecordChanged("gate")
         raise _refusal("not_approved", "That is not this proposal's approval_token. Get it from proposal_get.")
     if idempotency_key != proposal.idempotency_key:
         raise _refusal("invalid_arguments", "Pass the idempotency_key that came with the proposal, and no other.")

@@ -34,7 +34,7 @@ def connect_upstream(
     http: aiohttp.ClientSession, settings: Settings, secrets: dict[str, Any]
 ) -> tuple[Verifier, Backend]:
     """One service's ways to the issuer and the CRM. Nothing is asked of either yet."""
-    issuer = Issuer(http, settings.issuer_url, secrets["client_id"], secrets["client_secret"])
+    issuer = Issuer(http, settings.issuer_url, secrets.get("client_id", ""), secrets.get("client_secret"))
     signing_keys = SigningKeys(issuer.key_set)
     verifier = Verifier(signing_keys, settings)
     return verifier, Backend(settings, http, Credentials(issuer, signing_keys, settings))
