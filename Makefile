@@ -30,6 +30,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 speed: .venv/installed
+	$(BIN)/python -m crmguard_benchmarks.disclosure
 	$(BIN)/python -m crmguard_benchmarks.masking
 	$(BIN)/python -m crmguard_benchmarks.speed
 	$(BIN)/python -m crmguard_benchmarks.big_log

@@ -38,12 +38,12 @@ class Caller:
     def __init__(self, stack: Stack, server: str, flow: str = "pipeline", person: str = "rep") -> None:
         login = flow_login(stack.home, stack.urls["issuer"], flow, person)
         self._token = asyncio.run(fetch_tokens(login, stack.urls[server]))["access_token"]
-        self._connection = http.client.HTTPConnection(urlsplit(stack.urls[server]).netloc)
+        self.connection = http.client.HTTPConnection(urlsplit(stack.urls[server]).netloc)
 
     def call(self, tool: str, **arguments: object) -> bytes:
         headers, body = tool_call(self._token, tool, arguments)
-        self._connection.request("POST", "/mcp", body, headers)
-        return self._connection.getresponse().read()
+        self.connection.request("POST", "/mcp", body, headers)
+        return self.connection.getresponse().read()
 
     def repeatable(self, tool: str, **arguments: object) -> Callable[[], bytes]:
         """A list that is above the row limit is asked for its first page."""
