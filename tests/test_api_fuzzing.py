@@ -160,6 +160,11 @@ def test_no_request_makes_the_desk_fail_or_show_or_decide_anothers_proposal(comp
         {"proposal_id": each, "digest": site.desk("duty", path=f"/{each}").json()["digest"]} for each in (own, foreign)
     ]
     fuzzer = Fuzzer(site.url("desk"), company.token(None, "rep", "desk"), *known, HIDDEN, described=False)
-    assert fuzzer.run(examples=60) == []
+    never_succeeded = set(fuzzer.run(examples=60))
+    # A withdrawal succeeds only if chance has approved first, and a settlement needs a lost reply.
+    assert never_succeeded <= {
+        "POST /api/proposals/{proposal_id}/withdrawal",
+        "POST /api/doubts/{change_id}/settlement",
+    }
     assert agent.call("proposal_get", proposal_id=foreign).data["status"] == "pending"
     assert not site.log(outcome="failed")

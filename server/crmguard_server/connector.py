@@ -9,7 +9,7 @@ import aiohttp
 
 from crmguard_server.auth.credentials import Credentials
 from crmguard_server.config.settings import Settings
-from crmguard_server.operation import Operation, Touched
+from crmguard_server.operation import Operation
 from crmguard_server.records import Page, Record, Sight, Window
 from crmguard_server.refusal import AccessDenied, AccessRevoked, RateLimited, Refusal, Unavailable
 from crmguard_server.tokens import NOBODY, Caller
@@ -129,21 +129,22 @@ class Connector(ABC):
         """One answer for each question. Say yes only to a person who may see the touched records."""
         raise NotImplementedError
 
-    async def current_versions(self, asked: Sequence[tuple[str, Touched]]) -> list[int | str | None]:
-        """Each record's version, or `None` if it is gone. Each comes with the person whose proposal touches it.
+    async def still_fit(self, asked: Sequence[tuple[str, Operation]]) -> list[bool]:
+        """Whether each operation could still be made, for the person who asked for it.
 
-        This reads them as that person, with no token. If the CRM refuses that, the desk cannot see a change coming.
+        This reads its records as that person, with no token. If the CRM refuses that, only the execution can tell.
         """
-        versions: list[int | str | None] = []
-        for person, touched in asked:
-            backend = Backend(self.settings, self.http, self.credentials)
+        backend, fit = Backend(self.settings, self.http, self.credentials), []
+        for person, operation in asked:
+            theirs = type(self)(backend, replace(NOBODY, person=person), {})
             try:
-                record = await type(self)(backend, replace(NOBODY, person=person), {}).find(touched.type, touched.id)
-            except (AccessDenied, AccessRevoked):
-                versions.append(touched.version)
-            else:
-                versions.append(record.version if record else None)
-        return versions
+                unchanged = [each.is_still(await theirs.find(each.type, each.id)) for each in operation.touched]
+                fit.append(all(unchanged) and not await theirs.obstacle(operation))
+            except AccessRevoked:
+                fit.append(False)
+            except AccessDenied:
+                fit.append(True)
+        return fit
 
     # These need no overriding.
 

@@ -23,6 +23,12 @@ class Touched(_Model):
     def of(cls, record: Record) -> Self:
         return cls(type=record.type, id=record.id, version=record.version, owner=record.owner)
 
+    def is_still(self, record: Record | None) -> bool:
+        """A record can change hands at one version, as when its owner is its parent's."""
+        if record is None or record.version != self.version:
+            return False
+        return record.owner == self.owner or UNKNOWN_OWNER in (record.owner, self.owner)
+
     @property
     def name(self) -> str:
         return f"{self.type} {self.id}"
@@ -96,5 +102,5 @@ class Operation(_Model):
         return any(text.strip() in each for each in written)
 
     def as_approved(self) -> str:
-        """The text whose digest an approval covers. A record's version stands for its owner too."""
+        """The text whose digest an approval covers."""
         return self.model_dump_json(exclude={"touched": {"__all__": {"owner"}}, "inverse": True, "headings": True})

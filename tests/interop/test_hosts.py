@@ -2,7 +2,6 @@ import asyncio
 import itertools
 import json
 import os
-import pty
 import re
 import subprocess
 import time
@@ -154,7 +153,7 @@ def test_inspector_itself_signs_in_to_the_write_server_with_what_was_printed(roo
     command += ["--server", "crmguard-write", "--method", "tools/list"]
     variables = {"MCP_INSPECTOR_SECRET_STORE": "memory", "MCP_AUTO_OPEN_ENABLED": "false", "HOME": str(tmp_path)}
     variables["MCP_OAUTH_CALLBACK_URL"] = "http://127.0.0.1:0/oauth/callback"
-    ours, theirs = pty.openpty()  # it signs in only on a terminal
+    ours, theirs = os.openpty()  # it signs in only on a terminal
     pipes = {"stdin": theirs, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with open(ours), open(theirs), subprocess.Popen(command, env=os.environ | variables, **pipes) as inspector:  # noqa: PTH123
         address = next(found for line in inspector.stderr if (found := re.search(r"http://\S+/authorize\?\S+", line)))

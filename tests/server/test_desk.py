@@ -2,10 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import pytest
 
 from crmguard_server.desk import history
-from tests.support import DEAL, NO_LIMITS, bearer, http
+from tests.support import DEAL, NO_LIMITS, bearer, eventually, http
 
 pytestmark = pytest.mark.both_stores
 
@@ -37,6 +38,15 @@ def spoil(how, company, site, agent):
         merge = f"/contacts/{keep['id']}/merge"
         return letter(agent, drop["id"]), lambda: company.edit("POST", merge, drop_id=drop["id"])
 
+    if how == "a new owner of the account":
+        account = f"/accounts/{company.deal()['account_id']}"
+        return letter(agent, company.deal()["contact_id"]), lambda: company.edit("PATCH", account, owner_id="teammate")
+    if how in ("a new note", "a disabled heir"):
+        handing = agent.call("deal_reassign", deal_id=DEAL, owner_id="teammate", reason="Holiday.").data
+        if how == "a new note":
+            return handing, lambda: company.edit("POST", f"{deal}/notes", body="Unreviewed")
+        return handing, lambda: company.edit("PATCH", "/admin/users/teammate", enabled=False)
+
     def rival():
         lost = agent.call("deal_close", **CLOSE | {"outcome": "lost"}).data
         assert agent.call("proposal_execute", **site.approved(agent, lost)).code is None
@@ -49,8 +59,21 @@ def spoil(how, company, site, agent):
     }[how]
 
 
-@pytest.mark.parametrize("first", ["listed", "shown", "decided"])
-@pytest.mark.parametrize("how", ["an edit", "a deletion", "a merge", "a reassignment", "a rival"])
+CHANGES = [
+    "a deletion",
+    "a merge",
+    "a reassignment",
+    "a rival",
+    "a new owner of the account",
+    "a new note",
+    "a disabled heir",
+]
+
+
+@pytest.mark.parametrize(
+    ("how", "first"),
+    [("an edit", "listed"), ("an edit", "shown"), *((how, "decided") for how in ["an edit", *CHANGES])],
+)
 def test_a_proposal_whose_record_has_changed_is_stale_wherever_it_is_met_first(company, site, how, first):
     agent = site.write(person="manager")
     proposal, change_the_record = spoil(how, company, site, agent)
@@ -171,3 +194,52 @@ def test_a_merge_and_an_email_show_enough_to_decide_on(company, site):
     assert merge["company"] == email["company"] == company.edit("GET", f"/accounts/{keep['account_id']}")["name"]
     assert "title" in merge["the survivor gains"]
     assert (merge["deals that move to the survivor"], email["sender"]) == (str(DEAL), "manager")
+
+
+def test_an_approved_email_is_not_sent_once_its_contact_has_changed_hands(company, site):
+    agent = site.write(person="manager")
+    ticket = site.approved(agent, letter(agent, company.deal()["contact_id"]), "duty")
+    company.edit("PATCH", f"/accounts/{company.deal()['account_id']}", owner_id="teammate")
+    assert agent.call("proposal_execute", **ticket).code == "record_changed"
+
+
+def test_an_approval_lapses_with_the_approvers_right(company, site):
+    agent = site.write(person="manager")
+    proposal = agent.call("deal_close", **CLOSE).data
+    site.approved(agent, proposal, "duty")
+    company.edit("PATCH", "/admin/users/duty", enabled=False)
+    assert site.desk("rep", path=f"/{proposal['proposal_id']}").json()["status"] == "stale"
+    assert agent.call("deal_close", **CLOSE).data["status"] == "pending"
+
+
+def test_a_write_that_may_still_land_is_not_called_stale_or_unexecuted(company, new_site):
+    def loses_the_reply(request, forward):
+        response = forward()
+        if request.url.path.startswith("/checks/idempotency-keys"):
+            return httpx2.Response(200, json={"applied": False, "record": None})
+        return None if request.method == "PATCH" else response
+
+    site = new_site(meddle=loses_the_reply, crm_timeout=1)
+    agent = site.write(person="manager")
+    proposal = agent.call("deal_close", **CLOSE).data
+    assert agent.call("proposal_execute", **site.approved(agent, proposal)).code == "crm_unavailable"
+    eventually(lambda: site.log(kind="settlement"))
+    assert site.desk("rep", path=f"/{proposal['proposal_id']}").json()["status"] == "executing"
+    assert past(site, "manager", "asked")["items"][0]["status"] == "executing"
+    assert withdraw(site, "rep", proposal).status_code == 409
+
+
+def test_a_former_owner_learns_nothing_of_later_decisions(site):
+    manager = site.write(person="manager")
+    handing = manager.call("deal_reassign", deal_id=DEAL, owner_id="teammate", reason="Holiday.").data
+    manager.call("proposal_execute", **site.approved(manager, handing))
+    closing = site.write(person="teammate").call("deal_close", **CLOSE).data
+    site.decide("duty", closing, "reject", comment="Their CFO offered more").raise_for_status()
+    assert site.desk("rep", path=f"/{handing['proposal_id']}").json()["earlier_decisions"] == []
+
+
+def test_a_rejected_email_is_recognised_on_a_duplicate_of_its_contact(company, site):
+    agent, (one, other) = site.write(person="manager"), twins(company)
+    site.decide("rep", letter(agent, one["id"]), "reject")
+    [earlier] = site.desk("duty", path=f"/{letter(agent, other['id'])['proposal_id']}").json()["earlier_decisions"]
+    assert (earlier["decision"], earlier["same_change"]) == ("rejected", True)

@@ -195,3 +195,16 @@ def test_without_scripts_the_loser_of_a_race_learns_how_it_went(company, agent, 
     plain.context.clear_cookies()
     plain.get_by_role("button", name="Approve").click()
     expect(plain.locator("h1")).to_have_text("Your sign-in has ended")
+
+
+def test_a_page_left_open_starts_no_sign_in_and_loses_what_is_no_longer_its_own(company, agent, page):
+    sign_in(page, company, "rep", closing(agent)["desk_url"])
+    cookies = page.context.cookies()
+    page.context.clear_cookies()
+    expect(page.locator("#trouble")).to_contain_text("Your sign-in has ended", timeout=15_000)
+    assert page.context.cookies() == []
+
+    page.context.add_cookies(cookies)
+    company.edit("PATCH", f"/deals/{DEAL}", owner_id="teammate")
+    expect(page.locator("h1")).to_have_text("Nothing is here for you", timeout=15_000)
+    expect(page.get_by_role("button", name="Approve")).to_have_count(0)

@@ -190,3 +190,13 @@ def test_a_terminal_or_an_open_empty_pipe_holds_nothing_up(home):
 def test_a_server_that_has_no_client_at_the_provider_gets_a_note(home):
     write_json(home.secrets_file("read"), home.secrets("read") | {"client_id": "", "client_secret": ""})
     assert [each.status for each in findings(home) if each.subject == "secrets"] == ["note"]
+
+
+@pytest.mark.filterwarnings("ignore:.imghdr. is deprecated:DeprecationWarning")  # which Apprise imports
+def test_mistakes_in_notify_and_a_wrong_path_to_the_crm_are_faults(company, home):
+    configure(home, notify={"Manager": "json://127.0.0.1/hook"})
+    assert "notify names 'Manager'" in faults(home)
+    configure(home, notify={"rep": "slak://x"})
+    assert "rep needs one URL" in faults(home)
+    configure(home, notify={}, crm_url=f"{company.urls['crm']}/wrong", crm_resource=company.urls["crm"])
+    assert "(not_found)" in faults(home)

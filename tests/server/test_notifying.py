@@ -137,3 +137,13 @@ def test_a_url_that_apprise_does_not_know_stops_the_desk_and_is_not_printed(site
     finished = crmguard("serve", "desk", "--port", "0", home=site.home.path)
     assert_one_line(finished, "notify", "rep")
     assert "secret-token" not in finished.stderr
+
+
+def test_nobody_is_told_of_a_proposal_that_has_gone_stale(company, new_site, inbox):
+    site = new_site(notify=inbox.channels)
+    stale = propose(site)
+    company.edit("PATCH", f"/deals/{DEAL}", amount=1)
+    fresh = propose(site, "lost")
+    site.url("desk")
+    eventually(lambda: inbox.told_of(fresh) and all_done(site))
+    assert inbox.told_of(stale) == []

@@ -10,7 +10,7 @@ from pydantic import Field
 from crmguard_mockcrm import reading, writing
 from crmguard_mockcrm.api.access import crm_of
 from crmguard_mockcrm.api.describing import answers, takes_a_body
-from crmguard_mockcrm.api.replies import Applied, Sight, Verdicts, Versions
+from crmguard_mockcrm.api.replies import Applied, Fits, Sight, Verdicts
 from crmguard_mockcrm.api.shapes import Body, Id, Line
 from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.kinds import KINDS, USER
@@ -33,8 +33,19 @@ class Questions(Body):
     questions: list[Question] = Field(max_length=1_000)
 
 
-class Records(Body):
-    records: list[Touched] = Field(max_length=10_000)
+class Expected(Touched):
+    version: Id
+    owner_id: Line | None = None
+    note_ids: list[Id] | None = Field(None, max_length=1_000)
+
+
+class Plan(Body):
+    people: list[Line] = Field(max_length=10)
+    records: list[Expected] = Field(max_length=10)
+
+
+class Plans(Body):
+    plans: list[Plan] = Field(max_length=1_000)
 
 
 def _needs(scope: str) -> Any:
@@ -92,18 +103,41 @@ async def may_approve(request: Request, asked: Questions) -> dict[str, list[bool
 
 
 @router.post(
-    "/checks/versions",
+    "/checks/plans",
     dependencies=[_needs("crm.approvals.check")],
-    responses=takes_a_body(Versions, "insufficient_scope"),
+    openapi_extra=WITH_A_TOKEN,
+    responses=takes_a_body(Fits, "insufficient_scope"),
 )
-async def versions(request: Request, asked: Records) -> dict[str, list[int | None]]:
-    """Each record's current version, or null if it is gone."""
+async def still_fit(request: Request, asked: Plans) -> dict[str, list[bool]]:
+    """A plan still fits if its people are enabled, and its records are as it expects."""
     db = crm_of(request).db
-    rows = [
-        db.execute(f"SELECT version FROM {KINDS[each.type].table} WHERE id = ? AND NOT deleted", (each.id,)).fetchone()
-        for each in asked.records
+    people = {person for plan in asked.plans for person in plan.people}
+    enabled = {person for person in people if _is_enabled(db, person)}
+    fit = [
+        enabled.issuperset(plan.people) and all(_is_as_expected(db, record) for record in plan.records)
+        for plan in asked.plans
     ]
-    return {"versions": [row["version"] if row else None for row in rows]}
+    return {"fit": fit}
+
+
+def _is_enabled(db: sqlite3.Connection, person: str) -> bool:
+    try:
+        find_viewer(db, person)
+    except CrmError:
+        return False
+    return True
+
+
+def _is_as_expected(db: sqlite3.Connection, expected: Expected) -> bool:
+    kind = KINDS[expected.type]
+    source = f"{kind.table} {kind.join} WHERE {kind.table}.id = ? AND {kind.alive}"
+    row = db.execute(f"SELECT {kind.table}.version, {kind.owner} AS owner FROM {source}", (expected.id,)).fetchone()
+    if row is None or row["version"] != expected.version or expected.owner_id not in (None, row["owner"]):
+        return False
+    if expected.note_ids is None:
+        return True
+    notes = db.execute("SELECT id FROM notes WHERE deal_id = ? AND NOT deleted", (expected.id,))
+    return {note["id"] for note in notes} == set(expected.note_ids)
 
 
 def _may_approve(db: sqlite3.Connection, viewer: Viewer, duties: list[str], question: Question) -> bool:

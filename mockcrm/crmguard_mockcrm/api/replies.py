@@ -163,8 +163,8 @@ class Applied(Reply):
     record: Receipt | None
 
 
-class Versions(Reply):
-    versions: list[int | None]
+class Fits(Reply):
+    fit: list[bool]
 
 
 class DealNumbers(Reply):

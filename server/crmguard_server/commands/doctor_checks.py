@@ -45,6 +45,8 @@ async def examine(home: Home, services: Sequence[str], token: str | None) -> lis
         for service in [each for each in backends if each != "read"]:  # which never asks for itself
             connector = integration.connector(backends[service], NOBODY, {})
             findings += await doctor_connector.ask_as_server(service, connector)
+            if service == "desk":
+                findings += await doctor_connector.check_notify(settings, connector)
         return findings + await _try_token(token, verifier, integration, services, backends)
 
 

@@ -4,9 +4,11 @@ from collections.abc import Awaitable
 from dataclasses import asdict
 
 from crmguard_server.auth import approvers
-from crmguard_server.commands.doctor_findings import Finding, hearing_causes
+from crmguard_server.commands.doctor_findings import Finding, fault_from, hearing_causes
+from crmguard_server.config.home import SetupError
 from crmguard_server.config.settings import Settings
 from crmguard_server.connector import Connector
+from crmguard_server.desk.notifying import open_channels
 from crmguard_server.integration import Integration
 from crmguard_server.refusal import Refusal
 from crmguard_server.runtime.blueprints import blueprint_of
@@ -14,6 +16,7 @@ from crmguard_server.runtime.blueprints import blueprint_of
 FIXES = {
     "crm_unavailable": "Check crm_url, and that this machine reaches it.",
     "crm_bad_reply": "Check that crm_url is the API that this connector was written for.",
+    "not_found": "Check the path in crm_url. For a person whom it does not know, `sight` raises AccessRevoked.",
     "issuer_unavailable": "Check that this machine reaches the provider's token endpoint.",
     "access_denied": "Check the service's credentials, and the settings crm_resource and audience_parameter.",
     "access_revoked": "Enable the person in the CRM, or set person_claim to the claim that holds their id there.",
@@ -44,7 +47,7 @@ async def ask_as_server(service: str, connector: Connector) -> list[Finding]:
     if type(connector).sight is Connector.sight:
         return []
     question = connector.sight("crmguard-doctor")
-    return [await _ask(question, f"the {service} service's own question", expected=("access_revoked", "not_found"))]
+    return [await _ask(question, f"the {service} service's own question", expected=("access_revoked",))]
 
 
 async def ask_as_caller(service: str, connector: Connector) -> list[Finding]:
@@ -52,7 +55,26 @@ async def ask_as_caller(service: str, connector: Connector) -> list[Finding]:
     if not connector.record_types:
         return []
     question = connector.get(connector.record_types[0], 0)
-    return [await _ask(question, f"the {service} service, acting for the token's person", expected=("not_found",))]
+    finding = await _ask(question, f"the {service} service, acting for the token's person", expected=("not_found",))
+    unproved = Finding("note", "crm", "No record was read, and a wrong path is `not_found` too.", "Make one real call.")
+    return [finding, unproved] if finding.status == "ok" else [finding]
+
+
+async def check_notify(settings: Settings, connector: Connector) -> list[Finding]:
+    if not settings.notify:
+        return []
+    try:
+        open_channels(settings.notify)
+    except SetupError as error:
+        return [fault_from("notify", error)]
+    findings = []
+    for person in settings.notify:
+        try:
+            await connector.sight(person)
+        except Refusal as refusal:
+            message = f"The setting notify names {person!a}, whom the CRM does not confirm ({refusal.code})."
+            findings.append(Finding("fault", "notify", message, "Write the person's id as it is in their token."))
+    return findings or [Finding("ok", "notify", "Each person is known, and has a valid URL. No message was sent.")]
 
 
 async def _ask(question: Awaitable[object], who: str, expected: tuple[str, ...]) -> Finding:

@@ -13,15 +13,14 @@ from crmguard_server.audit.entry import DECISIONS_A_DAY, Entry, new_entry
 from crmguard_server.audit.log import append
 from crmguard_server.call import Foundation
 from crmguard_server.desk import views
+from crmguard_server.desk.standing import AWAITED, as_they_stand, is_on_its_way
 from crmguard_server.gate.approvers import Shown, shown_to
-from crmguard_server.gate.staleness import stale_among
 from crmguard_server.refusal import Refusal
 from crmguard_server.store.states import SHARE, Proposal
 from crmguard_server.store.transaction import Transaction
 
 DAY = 86400
 MAX_COMMENT = 1_000
-AWAITED = ("pending", "approved")
 
 
 def _one_character_a_line_break(text: object) -> object:
@@ -51,7 +50,10 @@ class Desk:
         if shown := await shown_to(self.base.checks, person, published):
             return (await self._up_to_date(person, shown))[0]
         if proposal and proposal.person == person and proposal.operation_class != SHARE:
-            raise Refusal("self_approval", "This is your own request. A second person must decide it.")
+            message = (
+                "This is your own request, and so for a second person to decide. Your history shows how it stands."
+            )
+            raise Refusal("self_approval", message)
         raise Refusal("not_found", "No such proposal is waiting for you. Its record may have a new owner.")
 
     async def decide(self, person: str, proposal_id: str, decision: Decision) -> Shown:
@@ -106,24 +108,25 @@ class Desk:
     def _withdrawn(self, person: str, proposal: Proposal, state: Transaction) -> Proposal:
         if proposal.decided_by != person or views.decision(proposal) == "rejected":
             raise Refusal("cannot_withdraw", f"You have given no approval to withdraw. {views.outcome(proposal)}")
+        if is_on_its_way(self.base, state, proposal):
+            raise Refusal("cannot_withdraw", "It is too late to withdraw this. It has been sent to the CRM.")
         if proposal.status != "approved":
             raise Refusal("cannot_withdraw", f"It is too late to withdraw this. {views.outcome(proposal)}")
-        attempt = state.change(proposal.change_id(self.base.keys))
-        if attempt and attempt.in_doubt:
-            raise Refusal("cannot_withdraw", "It has been sent to the CRM once, and that request may still arrive.")
-        return proposal.moved_to("rejected", withdrawn=True, approved_digest=None)
+        return proposal.moved_to("rejected", withdrawn=True, approved_digest=None, comment="")
 
     async def _up_to_date(self, person: str, shown: list[Shown]) -> list[Shown]:
-        """Marks as stale each one whose record has changed."""
-        stale = await stale_among(self.base, [each.proposal for each in shown if each.proposal.status in AWAITED])
+        """What is found stale is stored as stale."""
+        current = await as_they_stand(self.base, [each.proposal for each in shown])
+        stale = {now.id for was, now in zip(shown, current, strict=True) if now.state == "stale" != was.proposal.state}
         marked = await self.base.store.write(partial(self._mark_stale, person, stale)) if stale else {}
-        return [Shown(marked.get(each.proposal.id, each.proposal), each.with_text) for each in shown]
+        return [Shown(marked.get(now.id, now), was.with_text) for was, now in zip(shown, current, strict=True)]
 
     def _mark_stale(self, person: str, ids: set[str], state: Transaction) -> dict[str, Proposal]:
         marked = {}
         for proposal in filter(None, map(state.proposal, ids)):
             marked[proposal.id] = proposal
-            if proposal.state in AWAITED:  # otherwise the edit was its own execution
+            # The edit may have been its own execution, which began after the first look.
+            if proposal.state in AWAITED and not is_on_its_way(self.base, state, proposal):
                 entry = new_entry("decision", "desk", outcome="refused", on_behalf_of=person, method="view")
                 entry.code, entry.stopped_at = "record_changed", "desk"
                 marked[proposal.id] = self._save(state, proposal.moved_to("stale"), entry)

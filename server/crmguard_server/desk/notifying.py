@@ -13,8 +13,10 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from crmguard_server.auth.notices import tell_operator
 from crmguard_server.call import Foundation
 from crmguard_server.config.home import SetupError
+from crmguard_server.desk.standing import as_they_stand
 from crmguard_server.gate.approvers import shown_to
 from crmguard_server.masking.plain_text import plain
 from crmguard_server.refusal import Refusal
@@ -106,13 +108,18 @@ class Notifier:
     async def _send(self, notice: Notice) -> bool:
         """Returns whether it is done with: sent, or not for this person."""
         proposal = await self._base.store.read(lambda state: state.proposal(notice.proposal_id))
-        if proposal is None or proposal.status != "pending":
+        if proposal is None:
             return True
         try:
             if not await shown_to(self._base.checks, notice.person, [proposal]):
                 return True
+            [current] = await as_they_stand(self._base, [proposal])
         except Refusal as refusal:
+            if refusal.code == "access_revoked":
+                tell_operator(f"The setting notify names {notice.person}, who is unknown to the CRM or disabled.")
             return refusal.code == "access_revoked"
+        if current.status != "pending":
+            return True
         title, body = message_about(proposal, self._base.settings.desk_url)
         send = partial(self._channels[notice.person].notify, body, title)
         if await asyncio.get_running_loop().run_in_executor(self._threads, send):

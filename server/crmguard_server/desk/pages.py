@@ -82,26 +82,28 @@ async def one(request: Request, desk: TheDesk, proposal_id: str) -> Response:
 async def decide(request: Request, desk: TheDesk, proposal_id: str, form: Annotated[DecisionForm, Form()]) -> Response:
     person = await _sessions(request).sender_of_form(request, form.csrf)
     wanted = "approved" if form.decision == "approve" else "rejected"
-    return await _after(desk.decide(person, proposal_id, form), wanted, request, desk, person, proposal_id)
+    return await _after(
+        desk.decide(person, proposal_id, form), (wanted, form.comment), request, desk, person, proposal_id
+    )
 
 
 @router.post("/proposals/{proposal_id}/withdrawal")
 async def withdraw(request: Request, desk: TheDesk, proposal_id: str, csrf: Annotated[str, Form()] = "") -> Response:
     person = await _sessions(request).sender_of_form(request, csrf)
-    return await _after(desk.withdraw(person, proposal_id), "withdrawn", request, desk, person, proposal_id)
+    return await _after(desk.withdraw(person, proposal_id), ("withdrawn", ""), request, desk, person, proposal_id)
 
 
 async def _after(
-    move: Awaitable[object], wanted: str, request: Request, desk: Desk, person: str, proposal_id: str
+    move: Awaitable[object], wanted: tuple[str, str], request: Request, desk: Desk, person: str, proposal_id: str
 ) -> Response:
-    """A second tap on the same button is a success. A move that came too late shows the proposal as it now is."""
+    """A second tap, with the same decision and comment, is a success. Any other late move shows how things stand."""
     try:
         await move
     except Refusal as refusal:
         if refusal.code not in TOO_LATE:
             raise
         proposal = (await desk.find(person, proposal_id)).proposal
-        if (proposal.decided_by, views.decision(proposal)) != (person, wanted):
+        if (proposal.decided_by, views.decision(proposal), proposal.comment) != (person, *wanted):
             return await _proposal_page(request, desk, person, proposal_id, refusal)
     return RedirectResponse(f"/proposals/{proposal_id}", 303)
 

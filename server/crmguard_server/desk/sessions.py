@@ -43,6 +43,10 @@ class Sessions:
         return caller.person
 
     async def send_to_sign_in(self, request: Request, then: str) -> Response:
+        if (
+            "Desk-Poll" in request.headers
+        ):  # the cookie holds few sign-ins, and an open page's would crowd out a real one
+            return Response(status_code=401)
         if request.url.hostname != urlsplit(self.url).hostname and "moved" not in request.query_params:
             # The issuer sends the browser back to the desk's own name, so the cookie must be set under that one.
             return RedirectResponse(f"{self.url.rstrip('/')}{then}?moved")

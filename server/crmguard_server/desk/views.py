@@ -70,7 +70,7 @@ def outcome(proposal: Proposal) -> str:
         return {
             "pending": "Waiting for a decision.",
             "expired": "Expired before anybody decided. Nothing was changed.",
-            "stale": "The record has changed since this was proposed, so it cannot be approved.",
+            "stale": "The record has changed, or a person in this was disabled. It can no longer be approved.",
         }[proposal.status]
     return {
         "approved": f"{approved}. The agent may now execute it, once.",
@@ -78,5 +78,5 @@ def outcome(proposal: Proposal) -> str:
         "executed": f"{approved}, and executed at {moved}.",
         "rejected": f"Rejected by {proposal.decided_by}. Nothing was changed.",
         "expired": f"{approved}, but it expired before it was executed.",
-        "stale": f"{approved}, but the record has changed since, so it was not executed.",
+        "stale": f"{approved}, but the record or somebody's rights have changed since, so it was not executed.",
     }[proposal.status]

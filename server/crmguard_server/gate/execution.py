@@ -59,6 +59,7 @@ async def _check_again(call: Call, proposal: Proposal) -> list[Touched]:
     if versions is None:
         raise RecordChanged("gate")
     if not await approvers.still_may(call.services.checks, proposal):
+        call.progress.stale_if = ("approved",)  # so that it can be proposed again, for somebody else
         raise _refusal("not_approved", "The approver no longer has the right to approve this. Tell the person.")
     return versions
 

@@ -20,23 +20,23 @@ async def current_versions(call: Call, proposal: Proposal) -> list[Touched] | No
         records = [record if record and sight.covers(proposal.operation.owners) else None for record in records]
     if None in records and not await stale_among(call.services, [proposal]):
         raise NotFound
-    fits = all(
-        record and record.version == expected.version for record, expected in zip(records, versions, strict=True)
-    )
+    fits = all(expected.is_still(record) for expected, record in zip(versions, records, strict=True))
     return versions if fits and not await call.crm.obstacle(proposal.operation) else None
 
 
 async def stale_among(base: Foundation, proposals: Sequence[Proposal]) -> set[str]:
-    """The ids of those whose records have changed or gone. The server asks this for itself, with no caller."""
+    """The ids of those that could no longer be executed. The server asks this for itself, with no caller."""
     if not proposals:
         return set()
-    expected = await base.store.read(
-        lambda state: [(each, touched) for each in proposals for touched in _expected_versions(each, state)]
-    )
-    current = await base.checks.current_versions([(each.person, touched) for each, touched in expected])
-    if len(current) != len(expected):
+    expected = await base.store.read(lambda state: [_expected_versions(each, state) for each in proposals])
+    asked = [
+        (each.person, each.operation.model_copy(update={"touched": touched}))
+        for each, touched in zip(proposals, expected, strict=True)
+    ]
+    fit = await base.checks.still_fit(asked)
+    if len(fit) != len(asked):
         raise BadReply
-    return {each.id for (each, touched), version in zip(expected, current, strict=True) if version != touched.version}
+    return {each.id for each, fits in zip(proposals, fit, strict=True) if not fits}
 
 
 def _expected_versions(proposal: Proposal, state: Queries) -> list[Touched]:

@@ -1,5 +1,6 @@
 """The only file that knows the mock CRM's paths, parameters and errors."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
@@ -21,7 +22,6 @@ from crmguard_server import (
     Refusal,
     Report,
     Sight,
-    Touched,
     Window,
     Written,
 )
@@ -35,6 +35,7 @@ WRITES = {
 }
 QUESTIONS_AT_ONCE = 1_000
 NOTES = "notes that the new owner will read"
+NOTE_IDS = "note numbers"
 MAX_NOTES, MAX_NOTE_CHARACTERS = 1_000, 500_000
 
 
@@ -91,16 +92,18 @@ class MockCrm(Connector):
         new_owner = await self.find("user", operation.values["owner_id"])
         if not (new_owner and new_owner.fields["enabled"]):
             return "owner_id must be somebody from colleague_list."
-        if NOTES in operation.about and operation.about[NOTES] != await self.notes_as_text(operation.touched[0].id):
-            return "The deal's notes have changed. Try again."  # a note leaves its deal's version alone
+        if NOTES in operation.about:  # a note leaves its deal's version alone
+            now = await self.notes_for_review(operation.touched[0].id)
+            if now[NOTES] != operation.about[NOTES]:
+                return "The deal's notes have changed. Try again."
         return None
 
-    async def notes_as_text(self, deal_id: int | str) -> str:
+    async def notes_for_review(self, deal_id: int | str) -> dict[str, str]:
         notes = await self.page("note", Window(MAX_NOTES), below=f"/deals/{deal_id}")
         text = "\n".join(f"{each.fields['author_id']}: {each.fields['body']}" for each in notes.records)
         if notes.more or len(text) > MAX_NOTE_CHARACTERS:
             raise Refusal("result_too_large", "Nobody could review this deal's notes. A person must hand it over.")
-        return text or "none"
+        return {NOTE_IDS: ", ".join(str(each.id) for each in notes.records) or "none", NOTES: text or "none"}
 
     async def as_it_was(self, record_type: str, record_id: int | str, version: int | str) -> Record:
         path = f"/{record_type}s/{quote(str(record_id), safe='')}/versions/{quote(str(version), safe='')}"
@@ -131,9 +134,9 @@ class MockCrm(Connector):
         ]
         return await self._check_each("/checks/approvals", {"person": person}, "questions", asked, "allowed")
 
-    async def current_versions(self, asked: Sequence[tuple[str, Touched]]) -> list[int | str | None]:
-        records = [{"type": touched.type, "id": touched.id} for _, touched in asked]
-        return await self._check_each("/checks/versions", {}, "records", records, "versions")
+    async def still_fit(self, asked: Sequence[tuple[str, Operation]]) -> list[bool]:
+        plans = [_plan(person, operation) for person, operation in asked]
+        return await self._check_each("/checks/plans", {}, "plans", plans, "fit")
 
     async def token(self) -> str:
         return await self.credentials.for_caller(self.caller)
@@ -169,6 +172,18 @@ class MockCrm(Connector):
             if answer.status != 401:
                 raise _refusal(answer)
         raise await self.credentials.why_refused(None)
+
+
+def _plan(person: str, operation: Operation) -> dict[str, Any]:
+    """What must still be so: the people enabled, the records unchanged, and the notes those that were reviewed."""
+    records: list[dict[str, Any]] = [
+        {"type": each.type, "id": each.id, "version": each.version}
+        | ({} if each.owner == UNKNOWN_OWNER else {"owner_id": each.owner})
+        for each in operation.touched
+    ]
+    if NOTE_IDS in operation.about:
+        records[0]["note_ids"] = [int(number) for number in re.findall("[0-9]+", operation.about[NOTE_IDS])]
+    return {"people": [person, operation.values.get("owner_id", person)], "records": records}
 
 
 def _refusal(answer: Answer) -> Refusal:

@@ -19,7 +19,7 @@ from crmguard_server import (
     stored_text,
     tool,
 )
-from crmguard_server.sales.connector import NOTES, MockCrm
+from crmguard_server.sales.connector import MockCrm
 from crmguard_server.sales.edits import open_deal
 from crmguard_server.sales.shapes import ContactDiff, DealDiff, OneDeal, edit_of
 
@@ -64,7 +64,7 @@ async def deal_reassign(call: Call[MockCrm], arguments: Reassigning) -> Operatio
         raise Refusal("invalid_arguments", "owner_id is the present owner. Choose another from colleague_list.")
     # An agent may have copied the old owner's other deals into this one's text, so the approver must see all of it.
     operation = edit_of(deal, f"Hand deal {deal.id} to {owner}", owner_id=owner)
-    operation.about |= {"next_step": deal.fields["next_step"] or "", NOTES: await call.crm.notes_as_text(deal.id)}
+    operation.about |= {"next_step": deal.fields["next_step"] or ""} | await call.crm.notes_for_review(deal.id)
     return operation
 
 

@@ -1,4 +1,5 @@
 import sys
+import time
 from collections.abc import Awaitable
 from typing import TypeVar
 
@@ -13,6 +14,8 @@ from crmguard_simulator.controls import HARDENED, NAIVE
 T = TypeVar("T")
 UNWINDING_SECONDS = 5
 
+LAST_LOOK_SECONDS = 4
+"""The desk stays up this long, so that the open page learns how its proposal ended."""
 BACK_TO_THE_TERMINAL = "Now go back to your terminal, where the demo goes on. This desk closes with it."
 
 
@@ -47,6 +50,8 @@ def demo(approve: bool, present: bool, no_tui: bool, as_json: bool, home: Home) 
         if approve:
             status.stop()
         result = finish(_unwinding(perform(naive, hardened, by_hand=approve)))
+        if approve:
+            time.sleep(LAST_LOOK_SECONDS)
         if present:
             from crmguard_simulator.presentation.slides import prepare
 

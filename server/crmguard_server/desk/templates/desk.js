@@ -32,18 +32,24 @@ function swap(fresh) {
   tick();
 }
 
+async function pageOf(response) {
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
 async function poll() {
   let trouble = "";
   try {
-    const response = await fetch(source, { redirect: "manual", signal: AbortSignal.timeout(15000) });
-    if (response.type === "opaqueredirect") {
+    const response = await fetch(source, { headers: { "Desk-Poll": "1" }, signal: AbortSignal.timeout(15000) });
+    if (response.status === 401) {
       trouble = "Your sign-in has ended, so this page may be out of date. Reload it to sign in again.";
     } else if (response.status === 403 || response.status === 404) {
-      trouble = "This is no longer yours to decide. Its record may have changed hands.";
+      const refusal = await pageOf(response); // it is no longer this person's to see
+      document.querySelector("main").replaceWith(refusal.querySelector("main"));
+      return;
     } else if (!response.ok) {
       throw new Error(response.statusText);
     } else {
-      swap(new DOMParser().parseFromString(await response.text(), "text/html"));
+      swap(await pageOf(response));
     }
   } catch {
     trouble = "The desk is not answering, so this page may be out of date. It keeps trying.";
