@@ -33,6 +33,7 @@ speed: .venv/installed
 	$(BIN)/python -m crmguard_benchmarks.masking
 	$(BIN)/python -m crmguard_benchmarks.speed
 	$(BIN)/python -m crmguard_benchmarks.big_log
+	$(BIN)/python -m crmguard_benchmarks.desk
 
 pictures: .venv/installed
 	$(BIN)/python docs/make_pictures.py
