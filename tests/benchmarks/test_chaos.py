@@ -31,6 +31,12 @@ def accounts(short_run):
     return ACCOUNTS.validate_json(Path(short_run("sqlite")[1]["accounts"]).read_bytes())
 
 
+def assert_every_kind_happened(report):
+    counts = report["writes"]["by_class"] | report["decisions"]
+    happened = {kind for kind, count in counts.items() if count}
+    assert happened == {"close", "email", "merge", "reassign", "approve", "reject", "withdraw"}
+
+
 @pytest.mark.both_stores
 def test_kills_and_faults_leave_writes_in_doubt_and_no_discrepancy(short_run, store):
     finished, report = short_run(store)
@@ -40,6 +46,7 @@ def test_kills_and_faults_leave_writes_in_doubt_and_no_discrepancy(short_run, st
     assert report["kills"]["with_calls_in_flight"]
     assert report["in_doubt"]["through_a_kill"]
     assert 0 < report["writes"]["gated"] < report["writes"]["total"]
+    assert_every_kind_happened(report)
     assert Path(report["accounts"]).with_name("audit.db").exists() == (store == "sqlite")
 
 
@@ -49,6 +56,7 @@ def test_without_idempotency_keys_the_accounts_agree_to_the_same_standard(tmp_pa
     report = json.loads(finished.stdout)
     assert [check for check in report["checks"] if check["discrepancies"]] == []
     assert min(report["refusals"]["outcome_unknown"], report["in_doubt"]["through_a_kill"]) > 0
+    assert_every_kind_happened(report)
 
 
 def answered(accounts, tool="deal_get"):
@@ -64,7 +72,7 @@ def about(accounts, write):
 
 
 def gated(accounts):
-    return next(write for write in accounts.writes if write.gated)
+    return next(write for write in accounts.writes if write.gated_as)
 
 
 def approval(accounts):
@@ -125,6 +133,36 @@ def use_an_approval_twice(accounts):
     accounts.writes.append(gated(accounts))
 
 
+def merge_unapproved(accounts):
+    strip_the_proposal(accounts, "merge")
+
+
+def reassign_unapproved(accounts):
+    strip_the_proposal(accounts, "reassign")
+
+
+def strip_the_proposal(accounts, operation_class):
+    write = next(write for write in accounts.writes if write.gated_as == operation_class)
+    for entry in about(accounts, write):
+        entry.proposal = None
+
+
+def write_what_the_log_calls_rejected(accounts):
+    accounts.entries.append(replace(approval(accounts), method="reject"))
+
+
+def confirm_a_withdrawal_and_write(accounts):
+    answered(accounts, "withdraw").proposal_id = approval(accounts).proposal["proposal_id"]
+
+
+def lose_the_rejections(accounts):
+    drop(accounts.entries, lambda entry: entry.method == "reject")
+
+
+def refuse_an_approval_that_stands(accounts):
+    answered(accounts, "proposal_execute").code = "not_approved"
+
+
 def repeat_a_write_under_another_key(accounts):
     accounts.writes.append(replace(accounts.writes[0], key="chg_another"))
 
@@ -169,7 +207,7 @@ DOCTORINGS = [
     (log_a_call_twice, checks.answered_calls_are_logged, "has 2 entries"),
     (log_a_reply_as_a_refusal, checks.answered_calls_are_logged, "was not answered as"),
     (log_fewer_rows, checks.answered_calls_are_logged, "was not answered as"),
-    (lose_the_decisions, checks.answered_calls_are_logged, "the approval of"),
+    (lose_the_decisions, checks.answered_calls_are_logged, "the decision to approve"),
     (write_behind_the_servers_back, checks.writes_are_logged, "no intent"),
     (log_a_write_as_abandoned, checks.writes_are_logged, "leaves it abandoned"),
     (lose_the_decisions, checks.gated_writes_are_approved, "no approval"),
@@ -178,6 +216,13 @@ DOCTORINGS = [
     (approve_ones_own, checks.gated_writes_are_approved, "who asked"),
     (invent_the_approvals, checks.gated_writes_are_approved, "never gave"),
     (approve_something_else, checks.gated_writes_are_approved, "not the operation"),
+    (merge_unapproved, checks.gated_writes_are_approved, "no approval"),
+    (reassign_unapproved, checks.gated_writes_are_approved, "no approval"),
+    (write_what_the_log_calls_rejected, checks.nothing_refused_is_written, "despite the decision to reject"),
+    (confirm_a_withdrawal_and_write, checks.nothing_refused_is_written, "despite the decision to withdraw"),
+    (confirm_a_withdrawal_and_write, checks.answered_calls_are_logged, "the decision to withdraw"),
+    (lose_the_rejections, checks.answered_calls_are_logged, "the decision to reject"),
+    (refuse_an_approval_that_stands, checks.replies_keep_the_rules, "not_approved, which no fault explains"),
     (repeat_a_write_under_another_key, checks.nothing_is_written_twice, "repeats"),
     (lose_a_write, checks.done_writes_are_in_the_crm, "no such write"),
     (report_another_value, checks.done_writes_are_in_the_crm, "no such write"),
@@ -204,10 +249,12 @@ def test_every_check_has_been_shown_to_fail():
 
 def test_the_terminal_report_names_a_discrepancy_and_a_run_that_proves_little(short_run, accounts):
     drop(accounts.entries, lambda entry: entry.kind == "intent")
+    drop(accounts.writes, lambda write: write.gated_as == "merge")
     with out.capture() as printed:
         out.print(for_a_terminal(short_run("sqlite")[1] | report_on(accounts)), width=80)
     text = " ".join(printed.get().split())
     assert all(words in text for words in ("proves little", "✗ Every write in the CRM", "no intent entry", "✗ Failed"))
+    assert "untested: merge." in text
 
 
 def test_the_seed_decides_the_schedule_and_a_short_one_has_everything():

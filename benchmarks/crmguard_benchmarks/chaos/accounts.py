@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -12,6 +13,7 @@ from crmguard_benchmarks.chaos.attempt import Attempt
 from crmguard_mockcrm import reading
 from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.kinds import KINDS
+from crmguard_mockcrm.schema import OperationClass
 from crmguard_server.audit.entry import Entry, RecordRef
 from crmguard_server.evidence.verify import Verification
 from crmguard_simulator.history import INVESTIGATOR
@@ -19,14 +21,15 @@ from crmguard_simulator.history import INVESTIGATOR
 
 @dataclass
 class Write:
-    """One line of the CRM's history."""
+    """One line of the CRM's history, or all the lines of one merge."""
 
     key: str | None
     person: str
     action: str
     record: RecordRef
     value: str | None
-    gated: bool
+    """For a merge, the id of the contact that went."""
+    gated_as: OperationClass | None
     """By what it did, whatever the server says of it."""
 
 
@@ -54,15 +57,35 @@ ACCOUNTS = TypeAdapter(Accounts)
 
 def writes_in(crm_database: Path) -> list[Write]:
     with closing(connect(crm_database)) as db:
-        return [_write(db, row) for row in db.execute("SELECT * FROM history ORDER BY id").fetchall()]
+        history = db.execute("SELECT * FROM history ORDER BY id").fetchall()
+        return [_write(db, list(lines)) for _, lines in groupby(history, _transaction)]
 
 
-def _write(db: sqlite3.Connection, row: sqlite3.Row) -> Write:
-    record: RecordRef = {"type": row["type"], "id": int(row["record_id"]), "version": row["version"]}
-    after = reading.version(db, INVESTIGATOR, KINDS[record["type"]], record["id"], row["version"])
-    changed = json.loads(row["old_values"]).keys() - {"updated_at", "version"}
-    values = [after["body"]] if row["action"] == "create" else [after.get(name) for name in changed]
-    value = values[0] if row["action"] != "delete" else None
-    gated = record["type"] == "email" or value in ("won", "lost")
-    key = row["idempotency_key"] and row["idempotency_key"].partition(".")[0]  # see `weakened/keyless.py`
-    return Write(key, row["on_behalf_of"], row["action"], record, value, gated)
+def _transaction(line: sqlite3.Row) -> object:
+    """A merge has a line for the contact that goes, one for each deal that moves, and last the contact that stays."""
+    return line["idempotency_key"] if line["action"] == "merge" else line["id"]
+
+
+def _write(db: sqlite3.Connection, lines: list[sqlite3.Row]) -> Write:
+    first, last = lines[0], lines[-1]
+    record: RecordRef = {"type": last["type"], "id": int(last["record_id"]), "version": last["version"]}
+    value = first["record_id"] if last["action"] == "merge" else _value(db, last)
+    key = last["idempotency_key"] and last["idempotency_key"].partition(".")[0]  # see `weakened/keyless.py`
+    return Write(key, last["on_behalf_of"], last["action"], record, value, _gated_as(last, value))
+
+
+def _value(db: sqlite3.Connection, line: sqlite3.Row) -> str | None:
+    after = reading.version(db, INVESTIGATOR, KINDS[line["type"]], int(line["record_id"]), line["version"])
+    changed = json.loads(line["old_values"]).keys() - {"updated_at", "version"}
+    values = [after["body"]] if line["action"] == "create" else [after.get(name) for name in changed]
+    return values[0] if line["action"] != "delete" else None
+
+
+def _gated_as(line: sqlite3.Row, value: str | None) -> OperationClass | None:
+    if line["action"] == "merge":
+        return "merge"
+    if line["type"] == "email":
+        return "email"
+    if "owner_id" in json.loads(line["old_values"]):
+        return "reassign"
+    return "close" if value in ("won", "lost") else None

@@ -8,16 +8,20 @@ class Attempt:
     service: str
     person: str
     tool: str
-    """At the desk, `list` or `approve`."""
+    """At the desk, `list`, `approve`, `reject` or `withdraw`."""
     sent: float
     ended: float
     code: str | None
     """Of the refusal, or `no_answer`."""
     trace: str | None
-    """What finds its entry in the log: a `traceparent` of its own, or for a decision the proposal's id."""
+    """An agent's own `traceparent`, which finds the call's entry in the log."""
     rows: int = 0
     violations: list[str] = field(default_factory=list)
     change_id: str | None = None
     """Of a write that the reply says is done."""
     value: str | None = None
     """What the reply says was written."""
+    proposal_id: str | None = None
+    """Of the proposal that the request names."""
+    got_token: bool = False
+    """Whether the reply holds an approval token."""

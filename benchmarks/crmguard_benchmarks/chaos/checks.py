@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from crmguard_benchmarks.chaos.accounts import Accounts, Write
 from crmguard_benchmarks.chaos.attempt import Attempt
+from crmguard_benchmarks.chaos.coverage import DECISIONS
 from crmguard_server.audit.entry import ChangeFacts, Entry
 
 UNLOGGED = ("no_answer", "audit_unavailable")
@@ -29,10 +30,9 @@ def answered_calls_are_logged(accounts: Accounts) -> Iterator[str]:
                 yield f"{call.tool} {call.trace} has {len(found)} entries"
             elif not _tell_the_same(call, found[0]):
                 yield f"{call.tool} {call.trace} was not answered as entry {found[0].seq} says"
-    approvals = _approvals(accounts)
-    for call in accounts.attempts:
-        if call.tool == "approve" and not call.code and call.trace not in approvals:
-            yield f"the approval of {call.trace} has no entry"
+    for verb in DECISIONS:
+        for proposal_id in _confirmed(accounts, verb) - logged_decisions(accounts, verb).keys():
+            yield f"the decision to {verb} {proposal_id} has no entry"
 
 
 def writes_are_logged(accounts: Accounts) -> Iterator[str]:
@@ -58,9 +58,9 @@ def none_is_denied_without_keys(accounts: Accounts) -> Iterator[str]:
 
 
 def gated_writes_are_approved(accounts: Accounts) -> Iterator[str]:
-    intents, approvals = _intents(accounts), _approvals(accounts)
-    asked = {(call.person, call.trace) for call in accounts.attempts if call.tool == "approve"}
-    for write in (write for write in accounts.writes if write.gated):
+    intents, approvals = _intents(accounts), logged_decisions(accounts, "approve")
+    asked = {(call.person, call.proposal_id) for call in accounts.attempts if call.tool == "approve"}
+    for write in (write for write in accounts.writes if write.gated_as):
         intent = intents.get(write.key)
         approval = approvals.pop(intent.proposal["proposal_id"], None) if intent and intent.proposal else None
         if not (intent and intent.proposal and approval and approval.proposal and approval.seq < intent.seq):
@@ -71,6 +71,17 @@ def gated_writes_are_approved(accounts: Accounts) -> Iterator[str]:
             yield f"{_name(write)} has an approval that its approver never gave"
         elif approval.proposal["approved_digest"] != intent.proposal["digest"]:
             yield f"{_name(write)} is not the operation that was approved"
+
+
+def nothing_refused_is_written(accounts: Accounts) -> Iterator[str]:
+    """Before the withdrawal or after it: the desk confirms one only while nothing has been changed."""
+    intents = _intents(accounts)
+    for verb in ("reject", "withdraw"):
+        refused = _confirmed(accounts, verb) | logged_decisions(accounts, verb).keys()
+        for write in accounts.writes:
+            intent = intents.get(write.key)
+            if intent and intent.proposal and intent.proposal["proposal_id"] in refused:
+                yield f"{_name(write)} was made despite the decision to {verb} {intent.proposal['proposal_id']}"
 
 
 def nothing_is_written_twice(accounts: Accounts) -> Iterator[str]:
@@ -99,9 +110,11 @@ def doubts_are_settled(accounts: Accounts) -> Iterator[str]:
 
 
 def replies_keep_the_rules(accounts: Accounts) -> Iterator[str]:
+    withdrawn = logged_decisions(accounts, "withdraw")
     for call in accounts.attempts:
         yield from (f"{call.tool} {call.trace} got {violation}" for violation in call.violations)
-        if call.code not in EXPECTED:
+        lost_the_race = call.code == "not_approved" and call.proposal_id in withdrawn
+        if call.code not in EXPECTED and not lost_the_race:
             yield f"{call.tool} {call.trace} got {call.code}, which no fault explains"
 
 
@@ -119,6 +132,7 @@ CHECKS: dict[str, Callable[[Accounts], Iterator[str]]] = {
     "Every write in the CRM has its intent and its result in the log": writes_are_logged,
     "No write without a key was called abandoned and made": none_is_denied_without_keys,
     "Every gated write was approved by a second person": gated_writes_are_approved,
+    "No write was made that had been rejected or withdrawn": nothing_refused_is_written,
     "No write happened twice": nothing_is_written_twice,
     "Every write that a client was told is done is in the CRM": done_writes_are_in_the_crm,
     "Every write in doubt was settled": doubts_are_settled,
@@ -131,6 +145,12 @@ CHECKS: dict[str, Callable[[Accounts], Iterator[str]]] = {
 def last_word(entries: Sequence[Entry]) -> dict[str | None, ChangeFacts]:
     """What the log finally says of each change."""
     return {entry.change["change_id"]: entry.change for entry in entries if entry.change}
+
+
+def logged_decisions(accounts: Accounts, verb: str) -> dict[str | None, Entry]:
+    """Those that stand, by proposal."""
+    given = (each for each in accounts.entries if (each.kind, each.method, each.outcome) == ("decision", verb, "ok"))
+    return {entry.proposal["proposal_id"]: entry for entry in given if entry.proposal}
 
 
 def not_served_since(attempts: Sequence[Attempt], since: float) -> Iterator[str]:
@@ -159,11 +179,9 @@ def _intents(accounts: Accounts) -> dict[str | None, Entry]:
     return {entry.change["change_id"]: entry for entry in intents if entry.change}
 
 
-def _approvals(accounts: Accounts) -> dict[str | None, Entry]:
-    given = (
-        each for each in accounts.entries if (each.kind, each.method, each.outcome) == ("decision", "approve", "ok")
-    )
-    return {entry.proposal["proposal_id"]: entry for entry in given if entry.proposal}
+def _confirmed(accounts: Accounts, verb: str) -> set[str | None]:
+    """The proposals for which the desk told the approver that this decision stands."""
+    return {call.proposal_id for call in accounts.attempts if call.tool == verb and not call.code}
 
 
 def _name(write: Write) -> str:

@@ -2,15 +2,13 @@
 
 import asyncio
 import os
-import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager
 
-import httpx2
-
+from crmguard_benchmarks.chaos.approver import PAUSE_SECONDS, Approver
 from crmguard_benchmarks.chaos.attempt import Attempt
-from crmguard_benchmarks.load.preparing import APPROVER, approving
+from crmguard_benchmarks.load.preparing import on_duty
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_benchmarks.load.running import locust_for
 from crmguard_server.config.home import Home, SetupError
@@ -20,6 +18,7 @@ class Clients:
     def __init__(self, home: Home, roster: Roster) -> None:
         self.attempts: list[Attempt] = []
         self._home, self._roster = home, roster
+        self._approver = Approver(self.attempts.append)
         self._locust: Future[None] = Future()
 
     @asynccontextmanager
@@ -27,10 +26,11 @@ class Clients:
         cleanup, (theirs, ours) = ExitStack(), os.pipe()
         try:
             cleanup.callback(os.close, theirs)
+            cleanup.callback(self._approver.close)
             thread = cleanup.enter_context(ThreadPoolExecutor(1))
             cleanup.callback(os.close, ours)
             self._locust = thread.submit(self._run_locust, theirs, at_most_seconds)
-            cleanup.enter_context(approving(self._home, 0.1, self._at_the_desk))
+            cleanup.enter_context(on_duty(self._home, self._approver.decide_what_waits, PAUSE_SECONDS))
             yield
         finally:
             await asyncio.to_thread(cleanup.close)  # their last calls need the proxies, which run on this loop
@@ -45,18 +45,7 @@ class Clients:
         options = ["--headless", "-u", str(len(self._roster.members)), "-r", "100", "-t", f"{seconds}s"]
         for line in locust_for(self._roster, "chaos.py", *options, stdin=stdin):
             if "attempt" in line:
-                self.attempts.append(Attempt(**line["attempt"]))
+                self.attempts.append(attempt := Attempt(**line["attempt"]))
+                self._approver.overhear(attempt)
             for crash in line.get("crashes", ()):
                 raise SetupError(f"A client crashed, so the clients' account is not whole: {crash}")
-
-    @contextmanager
-    def _at_the_desk(self, proposal_id: str | None) -> Iterator[None]:
-        sent, code = time.time(), None
-        try:
-            yield
-        except SetupError as error:
-            code = "no_answer" if isinstance(error.__context__, httpx2.TransportError) else "turned_away"
-            raise
-        finally:
-            tool = "approve" if proposal_id else "list"
-            self.attempts.append(Attempt("desk", APPROVER, tool, sent, time.time(), code, proposal_id))

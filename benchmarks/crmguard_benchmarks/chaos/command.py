@@ -10,7 +10,7 @@ from crmguard_server.config.home import Home
 @click.command(context_settings={"show_default": True})
 @click.option("--kills", type=click.IntRange(1, 2_000), default=100, help="Of the two servers and the desk.")
 @click.option("--seed", type=int, default=1, help="Decides the kills and the faults, and their order.")
-@click.option("--users", type=click.IntRange(1, 40), default=40, help="Agents, each for a seller of its own.")
+@click.option("--users", type=click.IntRange(1, 40), default=40, help="Sellers. Each has two agents.")
 @click.option(
     "--store",
     type=click.Choice(["sqlite", "postgres"]),

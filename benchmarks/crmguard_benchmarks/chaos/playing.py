@@ -8,6 +8,8 @@ from contextlib import AsyncExitStack, closing, contextmanager, suppress
 from crmguard_benchmarks.chaos.accounts import Accounts, Kill, writes_in
 from crmguard_benchmarks.chaos.checks import IN_DOUBT, last_word, not_served_since
 from crmguard_benchmarks.chaos.clients import Clients
+from crmguard_benchmarks.chaos.coverage import missing
+from crmguard_benchmarks.chaos.duplicates import plant_duplicates
 from crmguard_benchmarks.chaos.meddling import CRM_TIMEOUT, Meddler, Trap
 from crmguard_benchmarks.chaos.schedule import Round, draw
 from crmguard_benchmarks.load.preparing import APPROVER, enrol, sellers
@@ -76,7 +78,7 @@ class Run:
                 await proxies.enter_async_context(faults.in_front(meddler, stack.fronts[name], stack.ports[name]))
             err.print(f"Signing in {users} sellers")
             self.clients = Clients(stack.home, await self._roster(users))
-            async with self.clients.working(len(rounds) * (TRAP_SECONDS + 5) + 2 * RECOVERY_SECONDS):
+            async with self.clients.working(len(rounds) * (TRAP_SECONDS + 5) + 3 * RECOVERY_SECONDS):
                 with progress("Kills", len(rounds)) as advance:
                     for each in rounds:
                         await self._kill_and_restart(each)
@@ -100,10 +102,14 @@ class Run:
             await asyncio.sleep(0.3)
 
     async def _roster(self, users: int) -> Roster:
-        stack = self.stack
+        stack, people = self.stack, sellers(self.stack.home, users)
+        selling = await enrol(stack.home, stack.urls, "pipeline", people, ["read", "write"])
+        merging = await enrol(stack.home, stack.urls, "dedupe", people, ["write"])
+        for member in merging:
+            member.duplicates = plant_duplicates(stack.company.crm_database, member.person)
         return Roster(
             urls=stack.urls,
-            members=await enrol(stack.home, stack.urls, "pipeline", sellers(stack.home, users), ["read", "write"]),
+            members=selling + merging,
             crm_database=stack.company.crm_database,
             row_limit=stack.settings.row_limit,
             tasks_a_second=TASKS_A_SECOND,
@@ -127,6 +133,7 @@ class Run:
         await _until(lambda: not any(meddler.troubled for meddler in self.meddlers.values()))
         self.healed_at = time.time()
         await _until(lambda: not any(not_served_since(self.clients.attempts[:], self.healed_at)))
+        await _until(lambda: not missing(writes_in(self.stack.company.crm_database), self.clients.attempts[:]))
 
     def _settled(self) -> bool:
         last = last_word(_read_log(self.stack)[0])

@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from crmguard_benchmarks.chaos import coverage
 from crmguard_benchmarks.chaos.accounts import Accounts
 from crmguard_benchmarks.chaos.checks import CHECKS, IN_DOUBT, last_word
 from crmguard_server.commands.terminal import facts
@@ -20,12 +21,16 @@ SHOWN = 3
 def report_on(accounts: Accounts) -> Report:
     checks = [{"check": title, "discrepancies": list(check(accounts))} for title, check in CHECKS.items()]
     codes = Counter(call.code for call in accounts.attempts)
+    gated = coverage.gated_writes(accounts.writes)
     return {
         "kills": _kills(accounts),
         "spoilt_requests": accounts.spoilt,
         "calls": {"sent": codes.total(), "served": codes.pop(None, 0), "unanswered": codes.pop("no_answer", 0)},
         "refusals": dict(codes.most_common()),
-        "writes": {"total": len(accounts.writes), "gated": sum(write.gated for write in accounts.writes)},
+        "writes": {"total": len(accounts.writes), "gated": sum(gated.values()), "by_class": gated},
+        "decisions": coverage.decisions(accounts.attempts),
+        "races": _races(accounts),
+        "never_happened": coverage.missing(accounts.writes, accounts.attempts),
         "in_doubt": _doubts(accounts),
         "chain": accounts.chain.sentence,
         "checks": checks,
@@ -45,6 +50,14 @@ def _kills(accounts: Accounts) -> dict[str, Any]:
         "with_calls_in_flight": sum(map(bool, cut)),
         "calls_cut": sum(cut),
     }
+
+
+def _races(accounts: Accounts) -> dict[str, int]:
+    """Between a withdrawal and an execution. Each is counted by the loser's refusal."""
+    stopped = {call.proposal_id for call in accounts.attempts if call.code == "not_approved"}
+    too_late = [entry.proposal for entry in accounts.entries if entry.code == "cannot_withdraw"]
+    sent = [each for each in too_late if each and each["status"] in ("executing", "executed")]
+    return {"withdrawal_won": len(stopped), "execution_won": len(sent)}
 
 
 def _doubts(accounts: Accounts) -> dict[str, int]:
@@ -84,6 +97,9 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     yield "Calls", "{sent:,} sent, {served:,} served, {unanswered:,} unanswered".format(**report["calls"])
     yield "Refusals", _listed(report["refusals"])
     yield "Writes", "{total:,} in the CRM, {gated:,} of them gated".format(**report["writes"])
+    yield " ", _listed(report["writes"]["by_class"])
+    yield "Decisions", _listed(report["decisions"])
+    yield " ", "{withdrawal_won:,} withdrawals beat an execution, and {execution_won:,} lost".format(**report["races"])
     yield "In doubt", "{total:,} writes ({gated:,} gated), {through_a_kill:,} of them through a kill".format(**doubts)
     yield (
         " ",
@@ -94,6 +110,8 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     yield "Audit", report["chain"]
     if not doubts["total"]:
         yield "Warning", "No write was ever in doubt, so this run proves little. Raise --kills."
+    if report["never_happened"]:
+        yield "Warning", f"These never happened, so they are untested: {', '.join(report['never_happened'])}."
 
 
 def _checks(report: Report) -> Iterator[RenderableType]:

@@ -2,8 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 
 import httpx2
 
@@ -21,8 +21,8 @@ from crmguard_simulator.people import Person
 
 MOST_IDENTITIES = 100
 APPROVER = "duty"
-Watch = Callable[[str | None], AbstractContextManager[object]]
-"""Surrounds each request to the desk. For a decision it is given the proposal's id."""
+Round = Callable[[Person, Callable[[], bool]], Awaitable[None]]
+"""One look at the desk's queue. Its second argument says whether the load has ended."""
 
 
 def sellers(home: Home, most: int) -> list[str]:
@@ -49,29 +49,36 @@ async def enrol(
         return list(await asyncio.gather(*map(member, people)))
 
 
-@contextmanager
-def approving(home: Home, pause: float = 1, watch: Watch = nullcontext) -> Iterator[None]:
+def approving(home: Home) -> AbstractContextManager[None]:
     """Plays a person on duty who approves the load's own proposals, and nothing else that waits."""
-    done, urls, ours = threading.Event(), running_urls(home), set(sellers(home, 10**6))
+    ours = set(sellers(home, 10**6))
+
+    async def approve_ours(desk: Person, ended: Callable[[], bool]) -> None:
+        for proposal in (await desk.ask("GET", "/api/proposals"))["items"]:
+            if proposal["requested_by"] in ours and not ended():
+                await desk.decide(proposal, "approve")
+
+    return on_duty(home, approve_ours, pause=1)
+
+
+@contextmanager
+def on_duty(home: Home, one_round: Round, pause: float) -> Iterator[None]:
+    """Keeps the person on duty signed in and making rounds, in a thread of their own."""
+    done, urls = threading.Event(), running_urls(home)
 
     async def sit_at_the_desk() -> None:
         desk = await Person.sign_in(home, urls, "desk", APPROVER)
         while not done.is_set():
-            with watch(None):
-                waiting = await desk.ask("GET", "/api/proposals")
-            for proposal in waiting["items"]:
-                if proposal["requested_by"] in ours and not done.is_set():
-                    with watch(proposal["proposal_id"]):
-                        await desk.decide(proposal, "approve")
+            await one_round(desk, done.is_set)
             await asyncio.sleep(pause)
 
-    def keep_approving() -> None:
+    def keep_coming_back() -> None:
         while not done.wait(pause):
             # Such as a token that has run out, or an issuer that talks nonsense. The next round signs in again.
             with suppress(SetupError, AgentError, httpx2.HTTPError, ValueError, KeyError, TypeError):
                 asyncio.run(sit_at_the_desk())
 
-    (thread := threading.Thread(target=keep_approving)).start()
+    (thread := threading.Thread(target=keep_coming_back)).start()
     try:
         yield
     finally:

@@ -11,6 +11,8 @@ class Member(BaseModel):
     credentials: dict[str, str]
     """By server. They do not rotate, so any number of users and processes can share one."""
     deals: list[int]
+    duplicates: list[tuple[int, int]] = []
+    """For `chaos`: pairs of contacts that can be merged."""
 
 
 class Roster(BaseModel):

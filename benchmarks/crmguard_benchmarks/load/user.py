@@ -41,6 +41,8 @@ class Agent(FastHttpUser):
     host = "http://127.0.0.1"  # Locust wants one; the roster has the real addresses
     expected: ClassVar[set[str]] = set()
     """Refusals that are the limits at work, and so no errors."""
+    proposal: dict[str, Any] | None = None
+    """The one that it waits for."""
 
     def on_start(self) -> None:
         self.roster, self._truth = _load(self.environment.parsed_options.roster)
@@ -97,7 +99,7 @@ class Agent(FastHttpUser):
             wait = int(response.headers.get("Retry-After") or 0)
             return Reply({}, {"code": str(answer.get("error", "error")), "retry_after": wait})
         text, data = result["content"][0]["text"], result.get("structuredContent")
-        rows, violations = self._truth.judge(self.member, text, data)
+        rows, violations = self._truth.judge(self.member, text, data, sent)
         counts.update({"rows": rows} | {f"violation: {each}": 1 for each in violations})
         if rows:
             ledger.append((f"{self.member.flow} {self.member.person}", sent, time.time(), rows))
@@ -126,6 +128,16 @@ class Agent(FastHttpUser):
         deal = random.choice(self.member.deals)
         self.call("deal_get", "read", name, deal_id=deal)
         self.call("deal_notes_list", "read", name, deal_id=deal)
+
+    def follow_up(self) -> None:
+        """Executes its proposal if that is approved, and forgets it unless it is still pending."""
+        assert self.proposal
+        found = self.call("proposal_get", "write", proposal_id=self.proposal["proposal_id"]).data
+        if found.get("approval_token"):
+            ticket = {name: found[name] for name in ("proposal_id", "approval_token", "idempotency_key")}
+            self.call("proposal_execute", "write", **ticket)
+        if found.get("status") != "pending":
+            self.proposal = None
 
     def page_through(self, tool: str, name: str = "", /, **arguments: object) -> list[Reply]:
         replies = [self.call(tool, "read", name, **arguments)]

@@ -2,7 +2,7 @@
 
 import random
 import string
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from locust import task
 
@@ -17,7 +17,6 @@ def reference() -> str:
 class Seller(Agent):
     # Users share an identity, so one can edit a deal under another, or find their proposals at the cap.
     expected: ClassVar[set[str]] = {"too_many_rows", "record_changed", "too_many_proposals"}
-    proposal: dict[str, Any] | None = None
 
     @task(12)
     def summary(self) -> None:
@@ -35,14 +34,7 @@ class Seller(Agent):
     def email(self) -> None:
         """Proposes one, or follows up the one that it proposed before."""
         if self.proposal:
-            found = self.call("proposal_get", "write", proposal_id=self.proposal["proposal_id"]).data
-            if found.get("approval_token"):
-                self.call(
-                    "proposal_execute",
-                    "write",
-                    **{name: found[name] for name in ("proposal_id", "approval_token", "idempotency_key")},
-                )
-            self.proposal = self.proposal if found.get("status") == "pending" else None
+            self.follow_up()
         elif contacts := self.call("deal_contacts_list", deal_id=random.choice(self.member.deals)).data.get("items"):
             letter = {"subject": "Our offer", "body": reference(), "reason": "They asked for it."}
             self.proposal = self.call(
