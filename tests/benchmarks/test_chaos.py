@@ -243,6 +243,13 @@ def test_a_doctored_account_is_caught(accounts, doctor, check, words):
     assert not report_on(accounts)["ok"]
 
 
+def test_a_401_for_a_key_that_the_issuer_has_dropped_is_no_discrepancy(accounts):
+    call = answered(accounts)
+    entry = entry_of(accounts, call)
+    call.code, entry.code, entry.on_behalf_of = "token_expired", "invalid_token", None
+    assert list(checks.answered_calls_are_logged(accounts)) == []
+
+
 def test_every_check_has_been_shown_to_fail():
     assert {check for _, check, _ in DOCTORINGS} == set(checks.CHECKS.values())
 

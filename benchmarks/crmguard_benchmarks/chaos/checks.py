@@ -168,8 +168,10 @@ def _is_logged_as_made(change: ChangeFacts, write: Write) -> bool:
 
 def _tell_the_same(call: Attempt, entry: Entry) -> bool:
     # Without the issuer's keys a server cannot tell whose token it has.
-    person = entry.on_behalf_of or (call.code == "issuer_unavailable" and call.person)
-    logged = (entry.server, person, entry.tool, entry.code)
+    person = entry.on_behalf_of or (entry.code in ("issuer_unavailable", "invalid_token") and call.person)
+    # A client takes every 401 for an expiry. It gets one too when the issuer's nonsense is an empty set of keys.
+    code = "token_expired" if entry.code == "invalid_token" else entry.code
+    logged = (entry.server, person, entry.tool, code)
     return logged == (call.service, call.person, call.tool, call.code) and entry.row_count >= call.rows
 
 

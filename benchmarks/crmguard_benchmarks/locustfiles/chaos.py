@@ -32,7 +32,7 @@ class PersistentSeller(Persistent, mixed.Seller):
     def note(self) -> None:
         """A note leaves its deal's version alone, so only the idempotency key stops a second copy."""
         added = self.call("deal_add_note", "write", deal_id=random.choice(self.member.deals), body=mixed.reference())
-        if added.data and random.random() < 0.25:
+        if "change_id" in added.data and random.random() < 0.25:  # a note that is held has none
             self.call("change_undo", "write", change_id=added.data["change_id"])
 
     @task(4)
