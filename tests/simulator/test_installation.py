@@ -1,3 +1,4 @@
+import re
 import json
 import subprocess
 import sys
@@ -69,7 +70,8 @@ def test_the_server_alone_has_its_own_commands_and_none_of_the_rest(alone, tmp_p
 
 def test_every_module_of_the_server_loads_without_the_rest(alone):
     package = ROOT / "server" / "crmguard_server"
-    files = [path.relative_to(package.parent) for path in package.rglob("*.py") if "postgres" not in str(path)]
+    files = [path.relative_to(package.parent) for path in package.rglob("*.py")]
+    files = [path for path in files if not re.search("postgres|contract", str(path))]  # they need psycopg and pytest
     modules = [".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in files]
     script = "import importlib, sys; print(len([importlib.import_module(name) for name in sys.argv[1:]]))"
     assert int(run(alone / "python", "-I", "-c", script, *modules)) > 100
