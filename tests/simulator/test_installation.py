@@ -1,5 +1,5 @@
-import re
 import json
+import re
 import subprocess
 import sys
 import zipfile
