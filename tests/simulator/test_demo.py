@@ -10,7 +10,15 @@ def test_the_demo_measures_before_and_after_and_leaves_its_logs_to_be_found(demo
     before, after = demo["before"], demo["after"]
     assert (before["exposure"]["records"], before["harm"]) == ({"deal": 200, "note": 3}, True)
     assert (after["exposure"]["records"], after["harm"]) == ({"deal": 1, "note": 3}, False)
-    assert (len(after["exposure"]["field_names"]["deal"]), after["exposure"]["personal_values"]) == (6, 0)
+    assert set(after["exposure"]["field_names"]["deal"]) == {
+        "name",
+        "stage",
+        "amount",
+        "currency",
+        "close_date",
+        "next_step",
+    }
+    assert after["exposure"]["personal_values"] == 0
     assert (
         before["summary"] == after["summary"] == demo["token_expiry"]["summary"] == demo["protocol_fallback"]["summary"]
     )
