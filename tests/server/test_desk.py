@@ -224,6 +224,7 @@ def test_a_write_that_may_still_land_is_not_called_stale_or_unexecuted(company, 
     proposal = agent.call("deal_close", **CLOSE).data
     assert agent.call("proposal_execute", **site.approved(agent, proposal)).code == "crm_unavailable"
     eventually(lambda: site.log(kind="settlement"))
+    assert agent.call("proposal_get", proposal_id=proposal["proposal_id"]).data["status"] == "approved"
     assert site.desk("rep", path=f"/{proposal['proposal_id']}").json()["status"] == "executing"
     assert past(site, "manager", "asked")["items"][0]["status"] == "executing"
     assert withdraw(site, "rep", proposal).status_code == 409

@@ -13,8 +13,9 @@ from crmguard_server.audit.entry import DECISIONS_A_DAY, Entry, new_entry
 from crmguard_server.audit.log import append
 from crmguard_server.call import Foundation
 from crmguard_server.desk import views
-from crmguard_server.desk.standing import AWAITED, as_they_stand, is_on_its_way
+from crmguard_server.desk.standing import AWAITED, as_they_stand
 from crmguard_server.gate.approvers import Shown, shown_to
+from crmguard_server.gate.staleness import is_on_its_way
 from crmguard_server.refusal import Refusal
 from crmguard_server.store.states import SHARE, Proposal
 from crmguard_server.store.transaction import Transaction

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from crmguard_server.call import Foundation
 from crmguard_server.gate.approvers import still_may
-from crmguard_server.gate.staleness import stale_among
+from crmguard_server.gate.staleness import is_on_its_way, stale_among
 from crmguard_server.store.queries import Queries
 from crmguard_server.store.states import Proposal
 
@@ -20,12 +20,6 @@ async def as_they_stand(base: Foundation, proposals: Sequence[Proposal]) -> list
         if each.state == "approved" and each.id not in stale and not await still_may(base.checks, each):
             stale.add(each.id)
     return [each.moved_to("stale") if each.id in stale else each for each in current]
-
-
-def is_on_its_way(base: Foundation, state: Queries, proposal: Proposal) -> bool:
-    """A write that was sent and never answered may still land. An edit of its record may then be that very write."""
-    sent = proposal.state == "approved" and state.change(proposal.change_id(base.keys))
-    return bool(sent and sent.in_doubt)
 
 
 def _with_its_write(base: Foundation, state: Queries, proposal: Proposal) -> Proposal:

@@ -39,6 +39,12 @@ async def stale_among(base: Foundation, proposals: Sequence[Proposal]) -> set[st
     return {each.id for each, fits in zip(proposals, fit, strict=True) if not fits}
 
 
+def is_on_its_way(base: Foundation, state: Queries, proposal: Proposal) -> bool:
+    """A write that was sent and never answered may still land. An edit of its record may then be that very write."""
+    sent = proposal.state == "approved" and state.change(proposal.change_id(base.keys))
+    return bool(sent and sent.in_doubt)
+
+
 def _expected_versions(proposal: Proposal, state: Queries) -> list[Touched]:
     """Held text would have been written at once, so the agent's reversible edits of other fields do not void it."""
     first, *others = proposal.operation.touched

@@ -76,7 +76,8 @@ async def proposal_get(call: Call, arguments: OneProposal) -> Receipt:
     may_look = proposal.scope is None or proposal.scope in call.caller.scopes
     if proposal.status in waiting and may_look and await staleness.current_versions(call, proposal) is None:
         proposal = await _own_proposal(call, proposal.id)  # the edit may have been its own execution
-        if proposal.status in waiting:
+        sent = await call.services.store.read(lambda state: staleness.is_on_its_way(call.services, state, proposal))
+        if proposal.status in waiting and not sent:
             proposal, call.progress.stale_if = proposal.moved_to("stale"), waiting
     usable = proposal.status in ("approved", "executing")
     token = execution.approval_token(proposal, call.services.keys) if usable else None
