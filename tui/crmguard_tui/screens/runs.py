@@ -118,8 +118,7 @@ class RunsScreen(Screen[None]):
         known = {(run, run.span): run for run in self.runs}  # a run that has not grown keeps its sums
         self.runs = [known.get((run, run.span), run) for run in self._sources.runs(Filters(words=words), self._limit)]
         scrolled = table.scroll_y
-        table.clear(columns=True).add_columns(*columns)
-        table.add_rows(_cells(run, wide=columns is WIDE)[: len(columns)] for run in self.runs)
+        _fill(table, columns, [_cells(run, wide=columns is WIDE)[: len(columns)] for run in self.runs])
         if staying in self.runs:
             table.scroll_y = scrolled
             table.move_cursor(row=self.runs.index(staying))
@@ -137,6 +136,14 @@ class RunsScreen(Screen[None]):
         else:
             hint = "This log is empty. Calls appear here as they are made; try `crmguard demo`."
         self.query_one("#hint", Line).show(safe(hint, "bold $text-accent" if self._marked else ""))
+
+
+def _fill(table: DataTable[Text], columns: tuple[str, ...], rows: list[list[Text]]) -> None:
+    """Textual would measure the columns when it is idle, and keeps whatever it has painted too narrow until then."""
+    table.clear(columns=True)
+    for index, label in enumerate(columns):
+        table.add_column(label, width=max([len(label), *(row[index].cell_len for row in rows)]))
+    table.add_rows(rows)
 
 
 def _cells(run: Run, *, wide: bool) -> list[Text]:
