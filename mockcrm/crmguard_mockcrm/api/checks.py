@@ -94,9 +94,8 @@ async def sight(request: Request, person: str) -> dict[str, list[str] | None]:
 async def may_approve(request: Request, asked: Questions) -> dict[str, list[bool]]:
     """A person may approve who sees every touched record, and owns them all or is on duty for the class."""
     db = crm_of(request).db
-    try:
-        viewer = find_viewer(db, asked.person)
-    except CrmError:
+    viewer = _if_enabled(db, asked.person)
+    if viewer is None:
         return {"allowed": [False] * len(asked.questions)}
     duties = json.loads(reading.get(db, viewer, USER, viewer.person))["duties"].split()
     return {"allowed": [_may_approve(db, viewer, duties, question) for question in asked.questions]}
@@ -112,7 +111,7 @@ async def still_fit(request: Request, asked: Plans) -> dict[str, list[bool]]:
     """A plan still fits if its people are enabled, and its records are as it expects."""
     db = crm_of(request).db
     people = {person for plan in asked.plans for person in plan.people}
-    enabled = {person for person in people if _is_enabled(db, person)}
+    enabled = {person for person in people if _if_enabled(db, person)}
     fit = [
         enabled.issuperset(plan.people) and all(_is_as_expected(db, record) for record in plan.records)
         for plan in asked.plans
@@ -120,12 +119,11 @@ async def still_fit(request: Request, asked: Plans) -> dict[str, list[bool]]:
     return {"fit": fit}
 
 
-def _is_enabled(db: sqlite3.Connection, person: str) -> bool:
+def _if_enabled(db: sqlite3.Connection, person: str) -> Viewer | None:
     try:
-        find_viewer(db, person)
+        return find_viewer(db, person)
     except CrmError:
-        return False
-    return True
+        return None
 
 
 def _is_as_expected(db: sqlite3.Connection, expected: Expected) -> bool:

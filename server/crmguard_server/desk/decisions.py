@@ -13,11 +13,11 @@ from crmguard_server.audit.entry import DECISIONS_A_DAY, Entry, new_entry
 from crmguard_server.audit.log import append
 from crmguard_server.call import Foundation
 from crmguard_server.desk import views
-from crmguard_server.desk.standing import AWAITED, as_they_stand
+from crmguard_server.desk.standing import as_they_stand
 from crmguard_server.gate.approvers import Shown, shown_to
 from crmguard_server.gate.staleness import is_on_its_way
 from crmguard_server.refusal import Refusal
-from crmguard_server.store.states import SHARE, Proposal
+from crmguard_server.store.states import AWAITED, SHARE, Proposal
 from crmguard_server.store.transaction import Transaction
 
 DAY = 86400
@@ -118,7 +118,8 @@ class Desk:
     async def _up_to_date(self, person: str, shown: list[Shown]) -> list[Shown]:
         """What is found stale is stored as stale."""
         current = await as_they_stand(self.base, [each.proposal for each in shown])
-        stale = {now.id for was, now in zip(shown, current, strict=True) if now.state == "stale" != was.proposal.state}
+        awaited = {each.proposal.id for each in shown if each.proposal.state in AWAITED}
+        stale = {each.id for each in current if each.state == "stale" and each.id in awaited}
         marked = await self.base.store.write(partial(self._mark_stale, person, stale)) if stale else {}
         return [Shown(marked.get(now.id, now), was.with_text) for was, now in zip(shown, current, strict=True)]
 

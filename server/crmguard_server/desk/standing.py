@@ -6,9 +6,7 @@ from crmguard_server.call import Foundation
 from crmguard_server.gate.approvers import still_may
 from crmguard_server.gate.staleness import is_on_its_way, stale_among
 from crmguard_server.store.queries import Queries
-from crmguard_server.store.states import Proposal
-
-AWAITED = ("pending", "approved")
+from crmguard_server.store.states import AWAITED, Proposal
 
 
 async def as_they_stand(base: Foundation, proposals: Sequence[Proposal]) -> list[Proposal]:

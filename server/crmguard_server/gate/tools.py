@@ -12,7 +12,7 @@ from crmguard_server.gate.own_edits import cancel_out, own_edits_after
 from crmguard_server.gate.plans import Approved, Receipt
 from crmguard_server.operation import Line, Operation
 from crmguard_server.refusal import Refusal
-from crmguard_server.store.states import Proposal, State
+from crmguard_server.store.states import AWAITED, Proposal
 from crmguard_server.tools.inputs import Arguments, Handle, text
 from crmguard_server.tools.marks import Secret
 from crmguard_server.tools.results import Changed, Decided, Executed
@@ -72,13 +72,12 @@ async def proposal_get(call: Call, arguments: OneProposal) -> Receipt:
     proposal_execute. People take minutes: tell the person and wait, do not ask in a loop. No tool approves.
     """
     proposal = await _own_proposal(call, arguments.proposal_id)
-    waiting: tuple[State, ...] = ("pending", "approved")
     may_look = proposal.scope is None or proposal.scope in call.caller.scopes
-    if proposal.status in waiting and may_look and await staleness.current_versions(call, proposal) is None:
+    if proposal.status in AWAITED and may_look and await staleness.current_versions(call, proposal) is None:
         proposal = await _own_proposal(call, proposal.id)  # the edit may have been its own execution
         sent = await call.services.store.read(lambda state: staleness.is_on_its_way(call.services, state, proposal))
-        if proposal.status in waiting and not sent:
-            proposal, call.progress.stale_if = proposal.moved_to("stale"), waiting
+        if proposal.status in AWAITED and not sent:
+            proposal, call.progress.stale_if = proposal.moved_to("stale"), AWAITED
     usable = proposal.status in ("approved", "executing")
     token = execution.approval_token(proposal, call.services.keys) if usable else None
     receipt = proposing.receipt(call, proposal)

@@ -21,6 +21,8 @@ MOVES: dict[State, tuple[State, ...]] = {
     "rejected": (),
     "executed": (),
 }
+AWAITED: tuple[State, ...] = ("pending", "approved")
+"""The states in which a change of the record makes a proposal stale."""
 OPEN: tuple[State, ...] = ("draft", "pending", "approved", "executing")
 
 SHARE = "share"
