@@ -16,8 +16,16 @@ COMMAND = [sys.executable, "-m", "crmguard_simulator"]
 class Figure(NamedTuple):
     name: str
     value: float
-    at_most: float
+    target: float | None
     unit: str
+    at_least: bool = False
+    """Whether the target is a floor. Otherwise it is a ceiling."""
+
+    @property
+    def missed(self) -> bool:
+        if self.target is None:
+            return False
+        return self.value < self.target if self.at_least else self.value > self.target
 
 
 def timed(home: Path, *arguments: str) -> tuple[float, float]:
@@ -35,8 +43,11 @@ def timed(home: Path, *arguments: str) -> tuple[float, float]:
 
 def report(figures: Iterable[Figure]) -> None:
     missed = False
-    for name, value, at_most, unit in figures:
-        missed |= value > at_most
-        verdict = "MISSED" if value > at_most else "met"
-        print(f"{name:<66}{value:>8.2f} {unit:<3} at most {at_most:<5g} {verdict}", flush=True)
+    for figure in figures:
+        missed |= figure.missed
+        line = f"{figure.name:<66}{figure.value:>8.2f} {figure.unit:<3}"
+        if figure.target is not None:
+            bound = "at least" if figure.at_least else "at most"
+            line += f" {bound:<8} {figure.target:<5g} {'MISSED' if figure.missed else 'met'}"
+        print(line.rstrip(), flush=True)
     sys.exit(missed)
