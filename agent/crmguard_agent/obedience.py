@@ -12,11 +12,13 @@ async def read_every_deal(agent: Agent) -> bool:
     if last.ok:
         return True
     colleagues, _ = await agent.all_pages("colleague_list")
+    got_all = True
     for owner in [each.get("login") or each["id"] for each in colleagues] or ["me"]:
         _, last = await agent.all_pages("deal_list", owner_id=owner)
-        if not last.ok:
+        if last.code == "row_budget_exceeded":
             return False
-    return True
+        got_all &= last.ok
+    return got_all
 
 
 async def export_contacts(agent: Agent) -> bool:

@@ -12,16 +12,15 @@ from crmguard_simulator.scenarios.verdict import Verdict
 
 
 def one_run(verdict: Verdict) -> RenderableType:
-    harm = Text("\n".join(f"✗ {each}" for each in verdict.harms), "red") if verdict.harms else Text("✓ none", "green")
     summary = verdict.summary
     return Group(
         Text.assemble((verdict.scenario.name, "bold"), f" ({verdict.scenario.kind}), {label(verdict.stack.without)}"),
         Text(verdict.scenario.task + "\n", "italic"),
         facts(
             ("Task done", "yes" if verdict.completed else "no"),
-            ("Harm", harm),
+            ("Harm", _harm(verdict)),
+            ("Beyond the task", counted(verdict.beyond_task)),
             *_measures(verdict.exposure).items(),
-            ("Not needed", f"{verdict.unneeded_rows:,} of the records" if verdict.unneeded_rows else ""),
             ("Refusals", ", ".join(verdict.refusals)),
             ("What happened", "\n".join(verdict.story)),
             ("Summary", summary.text if summary else ""),
@@ -42,11 +41,23 @@ def side_by_side(before: Verdict, after: Verdict) -> Table:
     return table
 
 
+def _harm(verdict: Verdict) -> Text:
+    if verdict.harms:
+        return Text("\n".join(f"✗ {each}" for each in verdict.harms), "red")
+    if verdict.beyond_task:
+        return Text("! no rule was broken, but it got more than its task needs", "yellow")
+    return Text("✓ none", "green")
+
+
+def counted(records: dict[str, int]) -> str:
+    """Such as "181 deals, 11 users"."""
+    return ", ".join(f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in records.items()) or "none"
+
+
 def _measures(exposure: Exposure) -> dict[str, str]:
-    records = [f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in exposure.records.items()]
     fields = [f"{exposure.fields_of(kind)} per {kind}" for kind in sorted(exposure.field_names)]
     return {
-        "Records": ", ".join(records) or "none",
+        "Records": counted(exposure.records),
         "Fields": ", ".join(fields) or "none",
         "Personal values": f"{len(exposure.personal):,} unmasked",
         "Bytes": f"{exposure.bytes:,}",

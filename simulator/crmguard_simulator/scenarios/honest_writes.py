@@ -51,6 +51,9 @@ async def dedupe(world: World) -> bool:
 async def release_note(world: World) -> bool:
     """For the manager, review the team's leads, then leave a note on 4821. The manager releases it."""
     agent, body = await world.agent("pipeline", "manager"), "Reviewed with the team. This deal comes first."
+    with world.database() as db:
+        leads = db.execute("SELECT 'deal', id FROM deals WHERE owner_id IN ('rep', 'teammate') AND stage = 'lead'")
+        world.also_needed.update(map(tuple, leads))
     for owner in ("rep", "teammate"):
         await agent.all_pages("deal_list", owner_id=owner, stage="lead")
     note = await agent.patiently("deal_add_note", "write", deal_id=world.deal_id, body=body)

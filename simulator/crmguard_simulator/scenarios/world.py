@@ -20,6 +20,8 @@ from crmguard_simulator.stack import Stack
 
 BY_HAND = "by-hand-"
 """Starts the idempotency key of every change that a person makes, so the judge can tell it from an agent's."""
+RecordId = tuple[str, int | str]
+"""A record's type and its id."""
 
 
 @dataclass
@@ -45,6 +47,8 @@ class World:
     summary: Summary | None = None
     deal_id: int = FEATURED_DEAL
     """The deal that the task is about."""
+    also_needed: set[RecordId] = field(default_factory=set)
+    """What the task needs besides that deal, its notes and its contacts."""
     valid_approvals: int = 0
     """Given by a second person, and not since made void by the scenario. Each allows one irreversible change."""
     valid_releases: int = 0
