@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from crmguard_server.evidence.verdicts import Figures
 from crmguard_simulator.personal_values import PersonalValues
 
 # A record is known by a field that only its type has, whatever the server calls its id.
@@ -45,6 +46,8 @@ class Exposure:
     """For another system's records, which have no known signature."""
     truth: PersonalValues | None = None
     """What the CRM holds. Without it, personal values are guessed by pattern."""
+    growth: list[Figures] = field(default_factory=lambda: [Figures()])
+    """The figures at the start, and after each result that changed them. `measure` fills it in."""
 
     def add(self, text: str, data: object) -> None:
         """One result: its text, and its structured content. A refusal has none, and only leaks count in it."""
@@ -72,6 +75,11 @@ class Exposure:
     def fields(self) -> int:
         """An amount and its currency are one field."""
         return sum(map(self.fields_of, self.field_names))
+
+    @property
+    def figures(self) -> Figures:
+        fields = {kind: self.fields_of(kind) for kind in sorted(self.field_names)}
+        return Figures(self.records, fields, len(self.personal), self.rows)
 
     def fields_of(self, kind: str) -> int:
         names = self.field_names[kind]
@@ -105,6 +113,8 @@ def measure(results: Iterable[tuple[str, object]], truth: PersonalValues | None 
     exposure = Exposure(truth=truth)
     for text, data in results:
         exposure.add(text, data)
+        if (figures := exposure.figures) != exposure.growth[-1]:
+            exposure.growth.append(figures)
     return exposure
 
 

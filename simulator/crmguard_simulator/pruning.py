@@ -12,7 +12,8 @@ from crmguard_simulator.controls import CONTROLS
 _NAME = re.compile(rf"[0-9]{{8}}T[0-9]{{6}}\.[0-9]{{9}}Z-(hardened|naive|without(-({'|'.join(CONTROLS)}))+)")
 _CONTENT = re.compile(
     r"""
-    crmguard\.toml | (passwords|stack)\.(json|draft) | (stack|keys|audit|closing)\.lock | (problems|prints)\.txt
+    crmguard\.toml | (passwords|stack|verdicts)\.(json|draft) | (stack|keys|audit|closing)\.lock
+    | (problems|prints)\.txt
     | audit\.(db|draft)(-wal|-shm|-journal)? | (audit|postgres)-checkpoints\.jsonl | audit-key\.pub
     | crm | crm/(crm|issuer)\.(db|draft)(-wal|-shm|-journal)? | crm/replacement\.(json|draft)
     | secrets | secrets/(agent|crm|issuer|read|write|desk)\.(json|draft)

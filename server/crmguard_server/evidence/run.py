@@ -1,12 +1,14 @@
 """One run, summed up from the log's indexes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from crmguard_server.audit.entry import CONTROLS, Entry
+from crmguard_server.evidence.filters import Filters
 from crmguard_server.evidence.reader import Log, Tally
+from crmguard_server.evidence.verdicts import Judgement, listed, verdicts_beside
 
 SENSITIVE = ("email", "phone", "tax_id", "birth", "address", "margin", "payment", "discount", "credit")
 """The log holds no values, so a field counts as sensitive if its name has one of these and it was not masked."""
@@ -60,6 +62,19 @@ class Run:
         return fields_of(self.log.entry(tally.sample) for tally in self.tallies if tally.sample)
 
     @property
+    def verdict(self) -> Judgement | None:
+        """`None` unless the run is a scenario's, and has been judged."""
+        return verdicts_beside(self.log.path).get(self.id)
+
+    @property
+    def received(self) -> str:
+        """The judge counts each record once. The log's indexes count rows, in which a record may be repeated."""
+        if self.verdict:
+            return listed(self.verdict.figures.records)
+        rows = self.exposure.records
+        return listed({"row": rows} if rows else {})
+
+    @property
     def exposure(self) -> Exposure:
         rows, size = (int(sum(getattr(tally, name) for tally in self.tallies)) for name in ("rows", "bytes"))
         return Exposure(rows, len(self.fields), sum(self.fields.values()), size)
@@ -69,8 +84,9 @@ class Run:
 
     @property
     def outcome(self) -> str:
+        """What the server did with the requests. That says nothing about harm."""
         counts = [f"{count:,} {outcome}" for outcome in ("failed", "refused") if (count := self.requests(outcome))]
-        return ", ".join(counts) or "ok"
+        return ", ".join(counts) or "all answered"
 
     @property
     def who(self) -> str:
@@ -92,8 +108,12 @@ class Run:
         return named.get(len(self.without), f"without {', '.join(self.without)}")
 
     def as_json(self) -> dict[str, Any]:
+        verdict = self.verdict
         return {
             "run_id": self.id,
+            "scenario": verdict and verdict.scenario,
+            "verdict": verdict and verdict.outcome,
+            "beyond_task": verdict and verdict.beyond_task,
             "started": self.first.at,
             "ended": self.last.at,
             "account": self.first.account,
@@ -105,3 +125,18 @@ class Run:
             "failed": self.requests("failed"),
             "exposure": self.exposure._asdict(),
         }
+
+
+def runs_in(log: Log, filters: Filters, limit: int) -> list[Run]:
+    """The latest that fit. A word of the filters may also be found in a run's scenario, verdict or configuration."""
+    found = dict.fromkeys(log.latest_runs(filters, limit))
+    words = filters.words.lower().split()
+    judged = verdicts_beside(log.path) if words else {}
+    for run_id, verdict in judged.items():
+        if run_id in found or filters.run_id not in (None, run_id) or not log.runs_starting_with(run_id):
+            continue
+        label = f"{verdict.scenario} {verdict.brief} {Run(log, run_id).setup}".lower()
+        others = [word for word in words if word not in label]
+        if others != words:
+            found.update(dict.fromkeys(log.latest_runs(replace(filters, run_id=run_id, words=" ".join(others)), 1)))
+    return [Run(log, run_id) for run_id in found]
