@@ -44,7 +44,7 @@ class AuditLog:
 
 
 def append(state: Transaction, entry: Entry, named_run: str | None = None) -> str:
-    """Returns the run that the entry has joined."""
-    entry.run_id = entry.run_id or run_for(state, entry.identity, named_run)
-    state.append(ENTRY.dump_json(entry, exclude_defaults=True))
-    return entry.run_id
+    """Returns the run that the entry has joined. The entry itself is left alone, since a work may be run again."""
+    run_id = entry.run_id or run_for(state, entry.identity, named_run)
+    state.append(ENTRY.dump_json(replace(entry, run_id=run_id), exclude_defaults=True))
+    return run_id

@@ -79,14 +79,15 @@ def audit() -> None:
 
 
 @audit.command()
+@click.option("--search", default="", metavar="WORDS", help="From a scenario's name, a verdict, a server or a call.")
 @limit_option
 @filtered
 @reads_logs
-def runs(sources: "LogSources", filters: Filters, limit: int, as_json: bool) -> None:
+def runs(sources: "LogSources", filters: Filters, search: str, limit: int, as_json: bool) -> None:
     """List runs, the most recently active first."""
     from crmguard_server.commands import audit_text
 
-    found = sources.runs(filters, limit + 1)
+    found = sources.runs(replace(filters, words=search), limit + 1)
     audit_text.more(limit, len(found) > limit)
     audit_text.emit(as_json, [run.as_json() for run in found[:limit]], lambda: audit_text.runs(found[:limit]))
 

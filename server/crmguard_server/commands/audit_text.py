@@ -34,16 +34,26 @@ def more(limit: int, there_are_more: bool) -> None:
 
 
 def runs(found: Sequence[Run]) -> RenderableType:
+    if any(run.verdict for run in found):
+        return _table(("Run", "Scenario", "Server", "Verdict", "Received"), map(_judged, found), "")
     rows = [
         (run.id[:8], _time(run.first.at), run.who, run.setup, run.outcome, f"{run.exposure.records:,}") for run in found
     ]
-    return _table(("Run", "Started (UTC)", "Who", "Server", "Outcome", "Rows"), rows, "No run fits.")
+    return _table(("Run", "Started (UTC)", "Who", "Server", "Calls", "Rows"), rows, "No run fits.")
+
+
+def _judged(run: Run) -> tuple[str, ...]:
+    if verdict := run.verdict:
+        return run.id[:8], verdict.scenario, run.setup, verdict.brief, run.received
+    return run.id[:8], f"({run.who})", run.setup, "unjudged", run.received
 
 
 def incident(found: Incident) -> RenderableType:
     run = found.run
     heading = f"{run.who}, {run.setup}, {_time(run.first.at)} UTC; requests: {run.requests():,}, {run.outcome}"
     parts: list[RenderableType] = [Text(f"Run {plain(run.id)}", "bold"), Text(plain(heading) + "\n")]
+    if verdict := run.verdict:
+        parts.append(Text(plain(f"Scenario {verdict.scenario}. {verdict.sentence}") + "\n"))
     for question, lines in found.answers().items():
         parts += [Text(question, "bold cyan"), Padding(Text("\n".join(map(plain, lines))), (0, 0, 0, 2), expand=False)]
     calls = [_call(run.log.entry(seq)) for seq, *_ in islice(run.log.steps(run.id), CALLS_SHOWN + 1)]

@@ -40,7 +40,8 @@ class Desk:
     base: Foundation
 
     async def waiting(self, person: str) -> list[Shown]:
-        pending = await self.base.store.read(lambda state: state.pending_proposals(time.time()))
+        now = time.time()
+        pending = await self.base.store.read(lambda state: state.pending_proposals(now))
         shown = await self._up_to_date(person, await shown_to(self.base.checks, person, pending))
         return [each for each in shown if each.proposal.status == "pending"]
 
@@ -64,7 +65,8 @@ class Desk:
         return await self._move(person, proposal_id, "withdraw", partial(self._withdrawn, person))
 
     async def fatigue_warning(self, person: str) -> str | None:
-        count = await self.base.store.read(lambda state: state.decisions_by(person, time.time() - DAY))
+        since = time.time() - DAY
+        count = await self.base.store.read(lambda state: state.decisions_by(person, since))
         if count <= DECISIONS_A_DAY:
             return None
         return (

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from crmguard_server.config.home import CHECKPOINTS, PUBLIC_KEY, Home, SetupError
 from crmguard_server.evidence.reader import Log
+from crmguard_server.evidence.verdicts import VERDICTS
 from crmguard_server.store import tables
 
 MAX_UNPACKED_BYTES = 20 * 1024**3
 MAX_LOGS = 500
-_MEMBER = re.compile(rf"log-[0-9]{{3}}/(audit\.db|{re.escape(CHECKPOINTS)}|{re.escape(PUBLIC_KEY)})")
+_NAMES = ("audit.db", CHECKPOINTS, PUBLIC_KEY, VERDICTS)
+_MEMBER = re.compile(rf"log-[0-9]{{3}}/({'|'.join(map(re.escape, _NAMES))})")
 
 
 def is_bundle(path: Path) -> bool:
@@ -32,7 +34,8 @@ def pack(logs: Sequence[Log], target: Path) -> None:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for number, log in enumerate(logs):
                 # Checkpoints first, so that none is ahead of the entries of a live log.
-                for name, file in ((CHECKPOINTS, log.checkpoints), (PUBLIC_KEY, log.path.with_name(PUBLIC_KEY))):
+                beside = {name: log.path.with_name(name) for name in (PUBLIC_KEY, VERDICTS)}
+                for name, file in ({CHECKPOINTS: log.checkpoints} | beside).items():
                     if file.exists():
                         archive.write(file, f"log-{number:03}/{name}")
                 _copy_entries(log, copy := Path(scratch, f"{number}.db"))
@@ -49,7 +52,7 @@ def unpack(source: Path, into: Home) -> None:
                 raise SetupError(
                     f"{source} is a zip file, but no bundle. Make one with `crmguard audit export --bundle`."
                 )
-            if len(members) > 3 * MAX_LOGS or sum(each.file_size for each in members) > MAX_UNPACKED_BYTES:
+            if len(members) > len(_NAMES) * MAX_LOGS or sum(each.file_size for each in members) > MAX_UNPACKED_BYTES:
                 raise SetupError(f"{source} holds more than {MAX_LOGS} logs or {MAX_UNPACKED_BYTES >> 30} GiB.")
             archive.extractall(into.runs, members)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):

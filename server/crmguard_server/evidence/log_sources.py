@@ -11,7 +11,7 @@ from crmguard_server.config.home import Home, SetupError
 from crmguard_server.evidence import bundle
 from crmguard_server.evidence.filters import EVERYTHING, Filters
 from crmguard_server.evidence.reader import Log
-from crmguard_server.evidence.run import Run
+from crmguard_server.evidence.run import Run, runs_in
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ class LogSources:
 
     def runs(self, filters: Filters = EVERYTHING, limit: int = 50) -> list[Run]:
         """Those with an entry that fits the filters, the most recently active first."""
-        found = [Run(log, run_id) for log in self.logs() for run_id in log.latest_runs(filters, limit)]
+        found = [run for log in self.logs() for run in runs_in(log, filters, limit)]
         return sorted(found, key=lambda run: run.last.at, reverse=True)[:limit]
 
     def run(self, prefix: str) -> Run:
