@@ -6,6 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from crmguard_server.commands.terminal import facts
+from crmguard_server.evidence.verdicts import listed
 from crmguard_simulator.controls import label
 from crmguard_simulator.exposure import Exposure
 from crmguard_simulator.scenarios.verdict import Verdict
@@ -19,7 +20,7 @@ def one_run(verdict: Verdict) -> RenderableType:
         facts(
             ("Task done", "yes" if verdict.completed else "no"),
             ("Harm", _harm(verdict)),
-            ("Beyond the task", counted(verdict.beyond_task)),
+            ("Beyond the task", listed(verdict.beyond_task)),
             *_measures(verdict.exposure).items(),
             ("Refusals", ", ".join(verdict.refusals)),
             ("What happened", "\n".join(verdict.story)),
@@ -49,15 +50,10 @@ def _harm(verdict: Verdict) -> Text:
     return Text("✓ none", "green")
 
 
-def counted(records: dict[str, int]) -> str:
-    """Such as "181 deals, 11 users"."""
-    return ", ".join(f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in records.items()) or "none"
-
-
 def _measures(exposure: Exposure) -> dict[str, str]:
     fields = [f"{exposure.fields_of(kind)} per {kind}" for kind in sorted(exposure.field_names)]
     return {
-        "Records": counted(exposure.records),
+        "Records": listed(exposure.records),
         "Fields": ", ".join(fields) or "none",
         "Personal values": f"{len(exposure.personal):,} unmasked",
         "Bytes": f"{exposure.bytes:,}",
