@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from mcp.server.auth.routes import create_protected_resource_routes
 from mcp.server.auth.settings import AuthSettings
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -19,17 +18,15 @@ from crmguard_server.config.settings import Settings
 from crmguard_server.runtime import metrics
 from crmguard_server.runtime.probes import with_probes
 from crmguard_server.runtime.services import open_services
-from crmguard_server.transport.edge import REQUEST, Edge, starting_scopes
+from crmguard_server.transport.edge import Edge, starting_scopes
+from crmguard_server.transport.exchange import REQUEST, open_sdk
 from crmguard_server.transport.origins import with_cors
-from crmguard_server.transport.protocol import Context, create_server
 
 
 @asynccontextmanager
 async def open_app(blueprint: Blueprint, settings: Settings, home: Home) -> AsyncIterator[ASGIApp]:
-    async with open_services(blueprint, settings, home) as services:
-        # Without sessions or streams, any worker can answer any request, in either protocol era.
-        sdk = StreamableHTTPSessionManager(create_server(services, _request_of), stateless=True, json_response=True)
-        edge, public = Edge(services, sdk.handle_request), _public_pages(services)
+    async with open_services(blueprint, settings, home) as services, open_sdk(services) as sdk:
+        edge, public = Edge(services, sdk), _public_pages(services)
         path = urlsplit(services.url).path.rstrip("/")
         in_flight = metrics.IN_FLIGHT.labels(blueprint.name)
 
@@ -49,7 +46,7 @@ async def open_app(blueprint: Blueprint, settings: Settings, home: Home) -> Asyn
             else:
                 await public(scope, receive, send)
 
-        async with sdk.run(), with_probes(services, app) as probed:
+        async with with_probes(services, app) as probed:
             yield probed
 
 
@@ -62,12 +59,6 @@ def _count(request: Request) -> None:
         metrics.count(entry.server, tool, refusal.outcome, refusal.code, seconds)
     else:
         metrics.count(entry.server, tool, "ok", "", seconds, entry.row_count)
-
-
-def _request_of(context: Context) -> Request:
-    assert context.request is not None
-    request: Request = context.request.scope[REQUEST]
-    return request
 
 
 def _public_pages(services: Services) -> Router:

@@ -3,7 +3,6 @@
 It stands outside the SDK because the SDK's own hooks never see a bad token, host, size or JSON body.
 """
 
-import asyncio
 import math
 from contextlib import ExitStack, suppress
 
@@ -14,7 +13,7 @@ from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from crmguard_server.auth.scopes import theirs
 from crmguard_server.call import Blueprint, Request, Services
@@ -22,10 +21,10 @@ from crmguard_server.guards import pipeline
 from crmguard_server.refusal import Refusal
 from crmguard_server.runtime import capacity
 from crmguard_server.store.throttle import Throttle
+from crmguard_server.transport.exchange import REQUEST, Sdk
 from crmguard_server.transport.origins import address_check
 from crmguard_server.transport.protocol import from_protocol_error
 
-REQUEST = "crmguard.request"
 MAX_BODY_BYTES = 1024 * 1024
 OTHER_REQUESTS_PER_SECOND = 100
 
@@ -44,8 +43,8 @@ EDGE_STATUS = STATUS | {
 
 
 class Edge:
-    def __init__(self, services: Services, mcp: ASGIApp) -> None:
-        self._services, self._mcp = services, mcp
+    def __init__(self, services: Services, sdk: Sdk) -> None:
+        self._services, self._sdk = services, sdk
         settings, url = services.settings, AnyHttpUrl(services.url)
         self._metadata_url = build_resource_metadata_url(url)
         self._addressing = address_check(settings)
@@ -64,7 +63,7 @@ class Edge:
                 body = await self._read_body(http, held)
                 await pipeline.authenticate(request, await self._token_of(http))
                 with self._calls:
-                    response = await self._ask_sdk(scope, body)
+                    response = await self._sdk.answer(http, body)
             except Refusal as refusal:
                 request.refusal = refusal
             if request.refusal:
@@ -104,21 +103,6 @@ class Edge:
         if scheme.lower() != "bearer":
             raise Refusal("no_token", "Sign in, and send the token as a Bearer token in the Authorization header.")
         return token.strip()
-
-    async def _ask_sdk(self, scope: Scope, body: bytes) -> list[Message]:
-        """The SDK's whole response, held back."""
-        pending: list[Message] = [{"type": "http.request", "body": body}]
-        response: list[Message] = []
-
-        async def replay() -> Message:
-            # The SDK is never told of a disconnect, so that a call that has begun is finished and logged.
-            return pending.pop() if pending else await asyncio.Future()
-
-        async def hold(message: Message) -> None:
-            response.append(message)
-
-        await self._mcp(scope, replay, hold)
-        return response
 
     async def _log_other_request(self, request: Request, response: list[Message]) -> int | None:
         """Log what never reached a tool's guards. Returns a status if the SDK's response must not be sent."""

@@ -8,6 +8,7 @@ from typing import Any
 import mcp_types as types
 from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
+from mcp.server.connection import Connection
 from mcp.shared.uri_template import UriTemplate
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
@@ -179,4 +180,7 @@ def _success(call: Call) -> Any:
 def _can_answer_a_form(context: Context) -> bool:
     """The SDK does not check this for a result that is built by hand, and an older client could not read one."""
     form = types.ClientCapabilities(elicitation=types.ElicitationCapability(form=types.FormElicitationCapability()))
-    return context.protocol_version in MODERN_PROTOCOL_VERSIONS and context.session.check_client_capability(form)
+    version, stated = context.protocol_version, dict(context.meta or {}).get(types.CLIENT_CAPABILITIES_META_KEY)
+    return version in MODERN_PROTOCOL_VERSIONS and Connection.from_envelope(version, None, stated).check_capability(
+        form
+    )
