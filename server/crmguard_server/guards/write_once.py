@@ -16,16 +16,16 @@ from crmguard_server.tools.tool import REVERSIBLE
 
 async def write_once(call: Call) -> None:
     """Makes whatever write the guards before it have let through."""
-    plan = call.found
+    plan, new_id = call.found, f"chg_{secrets.token_hex(12)}"
     if isinstance(plan, Approved):
         call.found = await execution.execute(call, plan)
     elif isinstance(plan, Repeat):
-        call.found = await changes.make(call, partial(_repeated_or_new, call, plan.operation))
+        call.found = await changes.make(call, partial(_repeated_or_new, call, plan.operation, new_id))
     elif isinstance(plan, Operation):
-        call.found = await changes.make(call, partial(_repeated_or_new, call, plan))
+        call.found = await changes.make(call, partial(_repeated_or_new, call, plan, new_id))
 
 
-def _repeated_or_new(call: Call, operation: Operation, state: Transaction) -> Change:
+def _repeated_or_new(call: Call, operation: Operation, new_id: str, state: Transaction) -> Change:
     fingerprint = changes.fingerprint(call)
     latest = state.latest_change(fingerprint)
     if latest and (latest.in_doubt or latest.state == "applied") and latest.id != call.progress.supersedes:
@@ -34,7 +34,7 @@ def _repeated_or_new(call: Call, operation: Operation, state: Transaction) -> Ch
     if undone is None:  # an agent that has run away with its budget must still be able to clean up
         Budget("write", call.caller.identity, call.settings.write_budget, call.settings.budget_window).spend(state, 1)
     return Change(
-        id=f"chg_{secrets.token_hex(12)}",
+        id=new_id,
         account=call.caller.account,
         person=call.caller.person,
         fingerprint=fingerprint,
