@@ -16,13 +16,13 @@ from crmguard_server.tools.tool import REVERSIBLE
 
 async def write_once(call: Call) -> None:
     """Makes whatever write the guards before it have let through."""
-    plan, new_id = call.found, f"chg_{secrets.token_hex(12)}"
+    plan = call.found
     if isinstance(plan, Approved):
         call.found = await execution.execute(call, plan)
-    elif isinstance(plan, Repeat):
-        call.found = await changes.make(call, partial(_repeated_or_new, call, plan.operation, new_id))
-    elif isinstance(plan, Operation):
-        call.found = await changes.make(call, partial(_repeated_or_new, call, plan, new_id))
+    elif isinstance(plan, Repeat | Operation):
+        operation = plan.operation if isinstance(plan, Repeat) else plan
+        new_id = f"chg_{secrets.token_hex(12)}"  # drawn here, because the transaction may run twice
+        call.found = await changes.make(call, partial(_repeated_or_new, call, operation, new_id))
 
 
 def _repeated_or_new(call: Call, operation: Operation, new_id: str, state: Transaction) -> Change:

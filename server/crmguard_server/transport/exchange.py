@@ -19,7 +19,7 @@ from mcp.server.runner import ServerRunner, modern_error_data
 from mcp.server.streamable_http import check_accept_headers
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import NoBackChannelError
-from mcp.shared.inbound import InboundModernRoute, classify_inbound_request, find_duplicated_routing_header
+from mcp.shared.inbound import InboundModernRoute, classify_inbound_request
 from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
@@ -48,10 +48,10 @@ class Sdk:
 
     async def _by_the_runner(self, http: HttpRequest, body: bytes) -> list[Message] | None:
         """`None` if it is no well-formed tool call. No guard has seen it then."""
-        version = http.headers.get("mcp-protocol-version", types.DEFAULT_NEGOTIATED_VERSION)
-        call = _tool_call(http, body, version)
-        if call is None:
+        found = _tool_call(http, body)
+        if found is None:
             return None
+        version, call = found
         reply: dict[str, object] = {"jsonrpc": "2.0", "id": call.id}
         channel = _NoChannel(call.id, ServerMessageMetadata(request_context=http))
         try:
@@ -97,11 +97,12 @@ def _request_of(context: Context) -> Request:
     return request
 
 
-def _tool_call(http: HttpRequest, body: bytes, version: str) -> types.JSONRPCRequest | None:
-    """The call, if it passes the SDK's checks of the headers and the envelope."""
-    accepts_json, _ = check_accept_headers(http)
-    media_type = http.headers.get("content-type", "").partition(";")[0]
-    if not (http.method == "POST" and accepts_json and media_type == "application/json"):
+def _tool_call(http: HttpRequest, body: bytes) -> tuple[str, types.JSONRPCRequest] | None:
+    """The protocol version and the call, if the headers are the usual ones and the SDK accepts the envelope."""
+    headers = dict(http.headers.items())
+    if http.method != "POST" or len(headers) < len(http.headers):  # a header that is repeated
+        return None
+    if headers.get("content-type", "").partition(";")[0] != "application/json" or not check_accept_headers(http)[0]:
         return None
     try:
         decoded = from_json(body)
@@ -110,11 +111,11 @@ def _tool_call(http: HttpRequest, body: bytes, version: str) -> types.JSONRPCReq
         return None
     if call.method != "tools/call":
         return None
+    version = headers.get("mcp-protocol-version", types.DEFAULT_NEGOTIATED_VERSION)
     if version in HANDSHAKE_PROTOCOL_VERSIONS:
-        return call
-    if find_duplicated_routing_header(http.headers.items()):
-        return None
-    return call if isinstance(classify_inbound_request(decoded, headers=http.headers), InboundModernRoute) else None
+        return version, call
+    route = classify_inbound_request(decoded, headers=headers)
+    return (version, call) if isinstance(route, InboundModernRoute) else None
 
 
 @dataclass(slots=True)
