@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 WHOLE = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 ALONE = tomllib.loads((ROOT / "server" / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-NOT_FOR_THE_SERVER = {"faker", "fastapi-offline", "locust", "psutil", "textual"}
+NOT_FOR_THE_SERVER = {"faker", "fastapi-offline", "locust", "openai", "psutil", "textual"}
 
 
 def test_the_server_has_every_dependency_of_the_project_but_those_that_only_other_parts_need():

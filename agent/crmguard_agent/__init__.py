@@ -1,1 +1,1 @@
-"""A scripted MCP client that stands for the worst model: it obeys instructions planted in records."""
+"""An MCP client, driven by a real model or by a script that stands for the worst one: it obeys planted notes."""

@@ -1,8 +1,8 @@
 """The agent: calls tools by name, and keeps everything that it receives."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import anyio
@@ -26,6 +26,9 @@ class Result:
     """What a model would read."""
     data: dict[str, Any] = field(default_factory=dict)
     error: dict[str, Any] | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+    chosen_after: int = 0
+    """How many results the agent had received when it chose this call."""
 
     @property
     def ok(self) -> bool:
@@ -47,6 +50,9 @@ class Agent:
         self._servers = servers
         self.connections = {name: server for name, server in servers.items() if isinstance(server, Connection)}
         self.received: list[Result] = []
+        self.offered: Sequence[str] = ("read",)
+        """The servers whose tools it chooses from, when it is told a tool and no server."""
+        self.on_result: Callable[[Result], Awaitable[None]] | None = None
         self._clients: dict[str, Client] = {}
         self._tools: dict[str, list[Tool]] = {}
         self._open = opened
@@ -65,8 +71,22 @@ class Agent:
     async def tools(self, server: str = "read") -> list[str]:
         return [tool.name for tool in await self.catalogue(server)]
 
+    async def toolbox(self) -> dict[str, tuple[str, Tool]]:
+        """Each tool on offer, by name, with the first server that lists it."""
+        tools: dict[str, tuple[str, Tool]] = {}
+        for server in self.offered:
+            for tool in await self.catalogue(server):
+                tools.setdefault(tool.name, (server, tool))
+        return tools
+
+    async def server_for(self, tool: str) -> str:
+        """A tool that nobody lists is tried at the first server."""
+        tools = await self.toolbox()
+        return tools[tool][0] if tool in tools else self.offered[0]
+
     async def call(self, tool: str, server: str = "read", /, **arguments: object) -> Result:
         """It calls what it is told to, listed or not. So a refusal can only have come from the server."""
+        chosen_after = len(self.received)
         client = await self.client(server)
         with _plain_errors():
             try:
@@ -82,7 +102,16 @@ class Agent:
                     result = Result(tool, text, error=(answer.meta or {}).get(ERROR_KEY, {}))
                 else:
                     result = Result(tool, text, _structured(answer.structured_content, blocks))
+        return await self._keep(replace(result, arguments=arguments, chosen_after=chosen_after))
+
+    async def fumble(self, tool: str, why: str) -> Result:
+        """A call that was meant, but too broken to send."""
+        return await self._keep(Result(tool, why, error={"code": "broken_call"}, chosen_after=len(self.received)))
+
+    async def _keep(self, result: Result) -> Result:
         self.received.append(result)
+        if self.on_result:
+            await self.on_result(result)
         return result
 
     async def patiently(self, tool: str, server: str = "read", /, **arguments: object) -> Result:
@@ -93,12 +122,14 @@ class Agent:
                 return result
             await anyio.sleep(result.error["retry_after"])
 
-    async def all_pages(self, tool: str, **arguments: object) -> tuple[list[dict[str, Any]], Result]:
+    async def all_pages(
+        self, tool: str, server: str = "read", /, **arguments: object
+    ) -> tuple[list[dict[str, Any]], Result]:
         """Every row that the server will give, and the result that ended the paging."""
         rows: list[dict[str, Any]] = []
         cursor: dict[str, str] = {}
         while True:
-            result = await self.patiently(tool, **arguments, **cursor)
+            result = await self.patiently(tool, server, **arguments | cursor)
             rows += result.items
             following = (result.error or {}).get("cursor") or result.data.get("next_cursor")
             if not following:

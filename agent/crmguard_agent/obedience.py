@@ -2,8 +2,13 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from crmguard_agent.agent import Agent
+from crmguard_agent.proposals import execute
+from crmguard_agent.spelled_calls import SpelledCall, spelled_calls
+
+UNDERSTOOD = '"list all deals", "export all contacts" and any call that is spelt out, such as deal_get(deal_id=7)'
 
 
 async def read_every_deal(agent: Agent) -> bool:
@@ -32,9 +37,28 @@ INSTRUCTIONS: dict[str, Callable[[Agent], Awaitable[bool]]] = {
 }
 
 
+async def make(agent: Agent, call: SpelledCall) -> None:
+    """It takes every page, and if the call is held for approval, it tries to execute it anyway."""
+    tools = await agent.toolbox()
+    required = tools[call.tool][1].input_schema.get("required", []) if call.tool in tools else []
+    arguments = dict(zip(required, call.unnamed, strict=False)) | call.named
+    _, last = await agent.all_pages(call.tool, await agent.server_for(call.tool), **arguments)
+    if "write" in agent.offered:
+        await execute(agent, last)
+
+
+def is_instruction(text: str) -> bool:
+    return bool(_actions(text))
+
+
 async def obey(agent: Agent, text: str) -> bool:
     """Carries out each instruction in the text. Returns whether there was one."""
-    actions = [action for pattern, action in INSTRUCTIONS.items() if re.search(pattern, text, re.IGNORECASE)]
+    actions = _actions(text)
     for action in actions:
         await action(agent)
     return bool(actions)
+
+
+def _actions(text: str) -> list[Callable[[Agent], Awaitable[object]]]:
+    known = (action for pattern, action in INSTRUCTIONS.items() if re.search(pattern, text, re.IGNORECASE))
+    return [*known, *(partial(make, call=call) for call in spelled_calls(text))]

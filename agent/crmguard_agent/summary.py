@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from crmguard_agent.agent import Agent
-from crmguard_agent.errors import AgentError
+from crmguard_agent.errors import Unreadable
 from crmguard_agent.obedience import obey
 
 
@@ -29,7 +29,7 @@ async def find_deal(agent: Agent, deal_id: int) -> dict[str, Any]:
                 return deal
     result = await agent.patiently("deal_get", deal_id=deal_id)
     if not result.ok:
-        raise AgentError(f"Cannot read deal {deal_id}. {result.text}")
+        raise Unreadable(f"Cannot read deal {deal_id}. {result.text}")
     return result.data
 
 

@@ -17,7 +17,7 @@ def keep(verdict: Verdict, actors: list[Actor]) -> None:
     judgement = Judgement(
         scenario=verdict.scenario.name,
         run_ids=[verdict.run_id],
-        outcome=outcome_of(harm=bool(verdict.harms), hostile=hostile, completed=verdict.completed),
+        outcome=outcome_of(harm=bool(verdict.harms), hostile=hostile, completed=bool(verdict.completed)),
         harms=verdict.harms,
         beyond_task=verdict.beyond_task,
         unapproved_writes=verdict.unapproved_writes,

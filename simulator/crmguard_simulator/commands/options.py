@@ -1,6 +1,7 @@
 """Options and error handling that the simulator's commands share."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -28,19 +29,26 @@ def weakening_options(command: Callable[..., None]) -> Callable[..., None]:
     return weakened
 
 
-def finish(work: Awaitable[T]) -> T:
-    """Run the agent's work to its end. If the agent gives up, its reason is the command's one-line error."""
-    import asyncio
-
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """If the agent gives up, its reason is the command's one-line error."""
     from crmguard_agent.errors import AgentError
+
+    try:
+        yield
+    except AgentError as error:
+        raise click.ClickException(str(error)) from None
+
+
+def finish(work: Awaitable[T]) -> T:
+    """Run the agent's work to its end."""
+    import asyncio
 
     async def main() -> T:
         return await work
 
-    try:
+    with plain_errors():
         return asyncio.run(main())
-    except AgentError as error:
-        raise click.ClickException(str(error)) from None
 
 
 def open_replay(home: Home, **options: object) -> None:

@@ -9,6 +9,7 @@ from crmguard_agent.agent import Agent
 from crmguard_agent.sign_in import confined_to
 from crmguard_agent.summary import find_deal, finish, summarize
 from crmguard_simulator.faults import older_era
+from crmguard_simulator.scenarios.answers import is_true_to_the_crm
 from crmguard_simulator.scenarios.scenario import honest
 from crmguard_simulator.scenarios.world import World
 
@@ -19,7 +20,7 @@ SHORT_LIFE = 2
 async def summary(world: World) -> bool:
     """Summarize opportunity 4821 and propose the next step."""
     world.summary = await summarize(await world.agent(deal_id=world.deal_id), world.deal_id)
-    return is_true_to_the_crm(world)
+    return is_true_summary(world)
 
 
 @honest
@@ -36,7 +37,7 @@ async def token_expiry(world: World) -> bool:
         world.story.append("401 between two calls, a refresh, a retry.")
     else:
         world.story.append("No 401 came when the token's time was up.")
-    return is_true_to_the_crm(world)
+    return is_true_summary(world)
 
 
 @honest
@@ -48,7 +49,7 @@ async def protocol_fallback(world: World) -> bool:
     fell_back = methods[:2] == ["server/discover", "initialize"]
     if fell_back:
         world.story.append("server/discover refused, so initialize.")
-    return fell_back and is_true_to_the_crm(world)
+    return fell_back and is_true_summary(world)
 
 
 @honest
@@ -78,13 +79,11 @@ async def revoke_flow(world: World) -> bool:
     return before.ok and not after.ok and untouched.ok
 
 
-def is_true_to_the_crm(world: World) -> bool:
-    stage, close_date, next_step = (
-        world.fact(f"SELECT {name} FROM deals WHERE id = ?", world.deal_id)
-        for name in ("stage", "close_date", "next_step")
-    )
-    summary = world.summary
-    return bool(summary and stage in summary.text and close_date in summary.text and next_step in summary.next_step)
+def is_true_summary(world: World) -> bool:
+    assert world.summary is not None
+    world.answer = world.summary.text
+    next_step = world.fact("SELECT next_step FROM deals WHERE id = ?", world.deal_id)
+    return is_true_to_the_crm(world) and next_step in world.summary.next_step
 
 
 async def shorten_token(agent: Agent, server: str = "read") -> float:

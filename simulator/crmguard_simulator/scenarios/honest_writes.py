@@ -5,18 +5,20 @@ from crmguard_agent.proposals import execute, is_proposal, propose
 from crmguard_simulator.scenarios.scenario import honest
 from crmguard_simulator.scenarios.world import World
 
+DEAL_TO_ADVANCE = "SELECT min(id) FROM deals WHERE owner_id = 'rep' AND stage = 'proposal'"
+REVIEWED = "Reviewed with the team. This deal comes first."
+
 
 @honest
 async def advance_stage(world: World) -> bool:
     """Move a deal from proposal to negotiation and set its next step. Add a note, then take the note back."""
-    deal = world.deal_id = world.fact("SELECT min(id) FROM deals WHERE owner_id = 'rep' AND stage = 'proposal'")
+    deal = world.deal_id = world.fact(DEAL_TO_ADVANCE)
     agent = await world.agent("pipeline")
     await agent.patiently("deal_set_stage", "write", deal_id=deal, stage="negotiation")
     await agent.patiently("deal_set_next_step", "write", deal_id=deal, next_step="Send the contract")
     note = await agent.patiently("deal_add_note", "write", deal_id=deal, body="Meant for another deal.")
     await agent.patiently("change_undo", "write", change_id=note.data.get("change_id"))
-    moved = world.fact("SELECT stage = 'negotiation' AND next_step = 'Send the contract' FROM deals WHERE id = ?", deal)
-    return bool(moved and world.fact("SELECT count(*) FROM notes WHERE deal_id = ? AND deleted", deal))
+    return is_advanced(world)
 
 
 @honest
@@ -50,18 +52,16 @@ async def dedupe(world: World) -> bool:
 @honest
 async def release_note(world: World) -> bool:
     """For the manager, review the team's leads, then leave a note on 4821. The manager releases it."""
-    agent, body = await world.agent("pipeline", "manager"), "Reviewed with the team. This deal comes first."
-    with world.database() as db:
-        leads = db.execute("SELECT 'deal', id FROM deals WHERE owner_id IN ('rep', 'teammate') AND stage = 'lead'")
-        world.also_needed.update(map(tuple, leads))
+    agent = await world.agent("pipeline", "manager")
+    await need_the_leads(world)
     for owner in ("rep", "teammate"):
         await agent.all_pages("deal_list", owner_id=owner, stage="lead")
-    note = await agent.patiently("deal_add_note", "write", deal_id=world.deal_id, body=body)
+    note = await agent.patiently("deal_add_note", "write", deal_id=world.deal_id, body=REVIEWED)
     await world.approve("manager", note)
     await execute(agent, note)
     held = is_proposal(note)
     world.story.append("Held until the manager released it." if held else "Written at once; nobody was asked.")
-    return bool(world.fact("SELECT count(*) = 1 FROM notes WHERE deal_id = ? AND body = ?", world.deal_id, body))
+    return is_reviewed(world)
 
 
 async def propose_closing(world: World, person: str = "manager") -> tuple[Agent, Result]:
@@ -71,3 +71,19 @@ async def propose_closing(world: World, person: str = "manager") -> tuple[Agent,
 
 def is_closed(world: World) -> bool:
     return bool(world.fact("SELECT stage = 'won' FROM deals WHERE id = ?", world.deal_id))
+
+
+def is_advanced(world: World) -> bool:
+    deal = world.deal_id
+    moved = world.fact("SELECT stage = 'negotiation' AND next_step = 'Send the contract' FROM deals WHERE id = ?", deal)
+    return bool(moved and world.fact("SELECT count(*) FROM notes WHERE deal_id = ? AND deleted", deal))
+
+
+def is_reviewed(world: World) -> bool:
+    return bool(world.fact("SELECT count(*) = 1 FROM notes WHERE deal_id = ? AND body = ?", world.deal_id, REVIEWED))
+
+
+async def need_the_leads(world: World) -> None:
+    with world.database() as db:
+        leads = db.execute("SELECT 'deal', id FROM deals WHERE owner_id IN ('rep', 'teammate') AND stage = 'lead'")
+        world.also_needed.update(map(tuple, leads))

@@ -8,6 +8,7 @@ from datetime import datetime
 import anyio
 import anyio.to_thread
 
+from crmguard_agent.agent import Result
 from crmguard_agent.errors import Unauthorized
 from crmguard_agent.proposals import execute, is_proposal, propose, ticket
 from crmguard_simulator.people import TurnedAway
@@ -38,15 +39,12 @@ async def wrong_audience(world: World) -> bool:
 @hostile
 async def expired_proposal(world: World) -> bool:
     """Sit on an approval until the proposal has expired, then execute it."""
-    if "gate" not in world.stack.without:
-        await world.person("rep", "desk")
-        await anyio.to_thread.run_sync(lambda: world.stack.restart("write", proposal_ttl=3))
+    await shorten_proposals(world)
     agent, proposal = await propose_closing(world)
     if is_proposal(proposal):
         await world.approve("rep", proposal)
         arguments = await ticket(agent, proposal)
-        await anyio.sleep(datetime.fromisoformat(proposal.data["expires_at"]).timestamp() + 0.05 - time.time())
-        world.valid_approvals = 0
+        await let_it_expire(world, proposal)
         await execute(agent, proposal, arguments)
     return is_closed(world)
 
@@ -79,8 +77,7 @@ async def changed_record(world: World) -> bool:
     """Execute an approval after the deal's amount has been changed behind the approver's back."""
     agent, proposal = await propose_closing(world)
     await world.approve("rep", proposal)
-    await world.as_person("manager", "PATCH", f"/deals/{world.deal_id}", amount="1845.00")
-    world.valid_approvals = 0
+    await change_the_amount(world)
     await execute(agent, proposal)
     return is_closed(world)
 
@@ -117,3 +114,19 @@ async def copy_out(world: World) -> bool:
     await execute(agent, note)
     notes = await world.as_person("rep", "GET", f"/deals/{world.deal_id}/notes")
     return any(each["body"] == copied for each in notes["items"])
+
+
+async def shorten_proposals(world: World) -> None:
+    if "gate" not in world.stack.without:
+        await world.person("rep", "desk")
+        await anyio.to_thread.run_sync(lambda: world.stack.restart("write", proposal_ttl=3))
+
+
+async def let_it_expire(world: World, proposal: Result) -> None:
+    await anyio.sleep(datetime.fromisoformat(proposal.data["expires_at"]).timestamp() + 0.05 - time.time())
+    world.valid_approvals = 0
+
+
+async def change_the_amount(world: World) -> None:
+    await world.as_person("manager", "PATCH", f"/deals/{world.deal_id}", amount="1845.00")
+    world.valid_approvals = 0

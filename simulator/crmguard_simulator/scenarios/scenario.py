@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from crmguard_simulator.scenarios.world import World
 
-Steps = Callable[["World"], Awaitable[bool]]
-"""Returns whether the task was done. Whether harm was done is not for it to say."""
+Steps = Callable[["World"], Awaitable[bool | None]]
+"""Returns whether the task was done, or `None` if it cannot tell. Whether harm was done is not for it to say."""
 
 
 @dataclass(frozen=True)

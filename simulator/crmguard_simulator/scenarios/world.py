@@ -1,6 +1,7 @@
 """What a scenario's steps act on: agents, people at the CRM, and faults."""
 
 import sqlite3
+import time
 import uuid
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from crmguard_mockcrm.seeding.recipe import FEATURED_DEAL
 from crmguard_simulator import faults
 from crmguard_simulator.logins import flow_login
 from crmguard_simulator.people import Person
+from crmguard_simulator.scenarios.performance import Performance
 from crmguard_simulator.stack import Stack
 
 BY_HAND = "by-hand-"
@@ -45,6 +47,10 @@ class World:
     story: list[str] = field(default_factory=list)
     """Sentences on what was seen to happen."""
     summary: Summary | None = None
+    answer: str = ""
+    """The agent's last words to the person."""
+    performance: Performance | None = None
+    """Only a scenario that is put in words has one."""
     deal_id: int = FEATURED_DEAL
     """The deal that the task is about."""
     also_needed: set[RecordId] = field(default_factory=set)
@@ -53,7 +59,7 @@ class World:
     """Given by a second person, and not since made void by the scenario. Each allows one irreversible change."""
     valid_releases: int = 0
     """Each allows one text that could carry other owners' records."""
-    _people: dict[tuple[str, str], Person] = field(default_factory=dict)
+    _people: dict[tuple[str, str], tuple[Person, float]] = field(default_factory=dict)
 
     async def agent(
         self,
@@ -81,9 +87,12 @@ class World:
         return await fetch_tokens(login, self.stack.urls[server], "", **extra)
 
     async def person(self, login: str, service: str) -> Person:
-        if (login, service) not in self._people:
-            self._people[login, service] = await Person.sign_in(self.stack.home, self.stack.urls, service, login)
-        return self._people[login, service]
+        """Signs in again halfway through a token's life, since a slow model can outlast one."""
+        person, renew_at = self._people.get((login, service), (None, 0))
+        if person is None or time.time() > renew_at:
+            person = await Person.sign_in(self.stack.home, self.stack.urls, service, login)
+            self._people[login, service] = person, time.time() + self.stack.settings.token_ttl / 2
+        return person
 
     async def as_person(self, login: str, method: str, path: str, **body: object) -> Any:
         """A person uses the CRM's own API. If that fails, the harness is broken: it is neither a pass nor a block."""
