@@ -49,6 +49,7 @@ def fill(stack: Stack) -> str:
         state = Transaction(db, keys)
         for proposal in (*waiting, *_decided(real, deals, now)):
             state.save_proposal(proposal)
+        state.flush()
         db.commit()
     return waiting[-1].id
 

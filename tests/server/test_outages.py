@@ -96,7 +96,7 @@ class TestPostgres:
         proposal = agent.call("deal_close", **CLOSE).data
         site.decide("rep", proposal, digest="wrong")  # so that the desk is connected
         with connect(postgres.url("owner")) as db:
-            writers = db.execute("SELECT pid FROM pg_stat_activity WHERE usename = 'servers' AND query ~ 'COMMIT$'")
+            writers = db.execute("SELECT pid FROM pg_stat_activity WHERE usename = 'servers' AND query ~ '^INSERT'")
             frozen = [psutil.Process(pid) for (pid,) in writers]
         with ExitStack() as thaw:
             for process in frozen:

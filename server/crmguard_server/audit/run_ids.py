@@ -1,6 +1,5 @@
 """Which run an entry belongs to. A client may name its run, but can never add to somebody else's."""
 
-import time
 import uuid
 
 from crmguard_server.store.queries import Identity
@@ -25,9 +24,9 @@ def run_for(state: Transaction, identity: Identity, named: str | None) -> str:
         while not state.claim_run(named, identity):
             named = str(uuid.uuid5(uuid.UUID(named), repr(identity)))
         return named
-    now = time.time()
-    run_id = state.derived_run(identity, now - IDLE_SECONDS)
+    run_id = state.derived_run(identity, state.now - IDLE_SECONDS)
     if run_id is None:
-        state.claim_run(run_id := str(uuid.uuid4()), identity)
-    state.keep_derived_run(identity, run_id, now)
+        run_id = str(uuid.uuid4())
+        state.add_run(run_id, identity)
+    state.keep_derived_run(identity, run_id, state.now)
     return run_id

@@ -11,18 +11,22 @@ _COLLECTIONS = (dict, list, tuple, set)
 
 
 async def charge_rows(call: Call) -> None:
-    """Refuses if the budget is spent. Otherwise the call is put on it, and pays when its audit entry commits."""
+    """Puts the call on the budget, to pay when its entry commits. One that was seen spent is kept from the CRM."""
     if not call.tool.metered:
         return
     budget = Budget("row", call.caller.identity, call.settings.row_budget, call.settings.budget_window)
-    if refusal := await call.services.store.read(budget.refusal):
+    store = call.services.store
+    if budget.was_spent(store) and (refusal := await store.read(budget.refusal)):
         raise refusal
     call.budget = budget
 
 
 def pay_for_rows(state: Transaction, call: Call, refusal: Refusal | None) -> None:
     """It runs under the store's lock and can still refuse, which makes the budget exact under simultaneous calls."""
-    if call.budget is None or (refusal and refusal.code in _NO_ANSWER):
+    if call.budget is None:
+        return
+    if refusal and refusal.code in _NO_ANSWER:
+        call.budget.spend(state, 0)  # it is free, but the server must still see whether the budget is spent
         return
     # "Not found" and "too many rows" tell the caller something too, so every call costs at least one row.
     call.budget.spend(state, 1)

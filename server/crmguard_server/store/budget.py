@@ -1,11 +1,11 @@
 """An allowance for one flow account and person over a sliding window, kept in the database so that it is exact."""
 
 import math
-import time
 from typing import Literal
 
 from crmguard_server.refusal import Refusal
 from crmguard_server.store.queries import BudgetKey, Identity, Queries
+from crmguard_server.store.store import Store
 from crmguard_server.store.transaction import Transaction
 
 
@@ -16,12 +16,17 @@ class Budget:
     def left(self, state: Queries) -> int:
         return self._limit - state.spent(self._key, self._window)
 
+    def was_spent(self, store: Store) -> bool:
+        """As this process last saw it in a commit, so it costs no query. It may have been spent or freed since."""
+        return store.last_spent.get(self._key, 0) >= self._limit
+
     def refusal(self, state: Queries, amount: int = 1) -> Refusal | None:
         excess = amount - self.left(state)
         if excess <= 0:
             return None
-        now, unit = time.time(), self._key.unit
-        freed = state.second_that_frees(self._key, excess, since=now - self._window) or now
+        now, unit = state.now, self._key.unit
+        second = state.second_that_frees(self._key, excess, self._window) or now
+        freed = min(second, math.ceil(now))  # a clock that is ahead may have dated it
         wait = max(1, math.ceil(freed + self._window - now))
         message = (
             f"This would pass the budget of {self._limit} {unit}s in {self._window} seconds. "

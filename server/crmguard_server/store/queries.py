@@ -28,6 +28,8 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 
 
 class Connection(Protocol):
+    """A server reads only with `execute`, and writes only with `executemany`."""
+
     def execute(self, sql: str, parameters: Parameters = ..., /) -> Any: ...
 
     def executemany(self, sql: str, rows: Sequence[Parameters], /) -> Any: ...
@@ -51,13 +53,19 @@ class Ledger:
     added: int = 0
 
     @property
+    def spent(self) -> int:
+        return self.total + self.added - self.before_window
+
+    @property
     def is_dated_ahead(self) -> bool:
         return self.latest_second > self.now + CLOCK_SKEW
 
 
 class Queries:
-    def __init__(self, db: Connection, keys: Keys) -> None:
+    def __init__(self, db: Connection, keys: Keys, now: float | None = None) -> None:
         self._db, self._keys = db, keys
+        self.now = now or time.time()
+        """The time to use in a query. It stays the same when a work is run again."""
 
     def head(self) -> tuple[int, str]:
         seq, digest = self._row("SELECT seq, hash FROM chain_head")
@@ -66,13 +74,13 @@ class Queries:
     def spent(self, key: BudgetKey, window: int) -> int:
         """A total that a wrong clock has dated ahead is left to the next transaction, which mends it."""
         ledger = self._ledger(key, window)
-        return 0 if ledger.is_dated_ahead else ledger.total - ledger.before_window
+        return 0 if ledger.is_dated_ahead else ledger.spent
 
-    def second_that_frees(self, key: BudgetKey, amount: int, since: float) -> int | None:
+    def second_that_frees(self, key: BudgetKey, amount: int, window: int) -> int | None:
         """When the first `amount` of what is in the window had been spent."""
         before_window = f"SELECT min(before) {OF_BUDGET} AND second > :since"
         sql = f"SELECT min(second) {OF_BUDGET} AND after >= :amount + ({before_window})"
-        second: int | None = self._value(sql, key._asdict() | {"amount": amount, "since": since})
+        second: int | None = self._value(sql, key._asdict() | {"amount": amount, "since": int(self.now) - window})
         return second
 
     def delivered(self, person: str, since: float) -> set[str]:
@@ -116,7 +124,7 @@ class Queries:
     def has_notices_to_send(self) -> bool:
         due = "SELECT 1 FROM notices WHERE due <= :now AND expires_at > :now"
         new = f"SELECT 1 {PENDING} AND NOT EXISTS (SELECT 1 FROM notices WHERE proposal_id = proposals.id)"
-        return bool(self._value(f"SELECT EXISTS ({due}) OR EXISTS ({new})", {"now": time.time()}))
+        return bool(self._value(f"SELECT EXISTS ({due}) OR EXISTS ({new})", {"now": self.now}))
 
     def decisions_by(self, person: str, since: float) -> int:
         sql = "SELECT count(*) FROM proposals WHERE decided_by = ? AND decided_at > ?"
@@ -141,11 +149,11 @@ class Queries:
         return self._row(sql, {"session": session, "until": until}) is not None
 
     def _ledger(self, key: BudgetKey, window: int) -> Ledger:
-        now = time.time()
         first = f"SELECT before {OF_BUDGET} AND second > :since ORDER BY second LIMIT 1"
         sql = f"SELECT coalesce(({first}), after), after, second {OF_BUDGET} ORDER BY second DESC LIMIT 1"
-        before_window, total, latest_second = self._row(sql, key._asdict() | {"since": now - window}) or (0, 0, 0)
-        return Ledger(before_window, total, latest_second, math.ceil(now), window)
+        found = self._row(sql, key._asdict() | {"since": int(self.now) - window})
+        before_window, total, latest_second = found or (0, 0, 0)
+        return Ledger(before_window, total, latest_second, math.ceil(self.now), window)
 
     def _one(self, model: type[Sealed], source: str, key: str | None) -> Sealed | None:
         found = self._unseal(model, source, key) if key else []

@@ -2,16 +2,19 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from cachetools import LRUCache
+
 from crmguard_server.config.keys import Keys
 from crmguard_server.refusal import InternalError, Refusal
 from crmguard_server.store.lost import LogLostError
-from crmguard_server.store.queries import Connection, Queries
+from crmguard_server.store.queries import BudgetKey, Connection, Queries
 from crmguard_server.store.sqlite.database import open_sqlite
 from crmguard_server.store.transaction import Transaction
 
@@ -43,31 +46,32 @@ class Database(Protocol):
         """Make sure that the log's files are still in the home. Any thread may call it."""
 
 
-class _FaultyWork(Exception):
-    """A transaction failed because of what one of its callers did, and not because of the database."""
-
-
 class Store:
+    """A query or a work may be run several times, and only its last run counts.
+
+    So it must change nothing but the transaction, and ask the same each time: of `state.now`, and of no new random id.
+    """
+
     def __init__(self, database: Database, keys: Keys) -> None:
         self._database, self._keys = database, keys
         self.commits = 0
+        self.last_spent = LRUCache[BudgetKey, int](100_000)
+        """How much of each budget was spent after the latest commit of this process that looked at it."""
         self._lost = False
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._committing: asyncio.Task[None] | None = None
 
     async def read(self, query: Callable[[Queries], T]) -> T:
         self._refuse_if_lost()
+        now = time.time()
         try:
-            return await self._database.read(lambda db: query(Queries(db, self._keys)))
+            return await self._database.read(lambda db: query(Queries(db, self._keys, now)))
         except Exception as error:  # noqa: BLE001  # whatever went wrong, nobody may be answered
             self._report("The servers' state cannot be read", error)
             raise self._unavailable() from None
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
-        """Return once the work is on disk. If it raises a `Refusal`, what it did until then still commits.
-
-        The work may be rolled back and run again, so it must change nothing but the transaction.
-        """
+        """Return once the work is on disk. If it raises a `Refusal`, what it did until then still commits."""
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append((work, done))
         self._committing = self._committing or asyncio.create_task(self._commit_waiting())
@@ -103,32 +107,34 @@ class Store:
         """Each work's result, or the refusal that takes its place."""
         try:
             self._refuse_if_lost()
-            results = await self._database.transact(partial(self._run, batch))
-        except _FaultyWork:
+            results, spent = await self._database.transact(partial(self._run, batch, time.time()))
+        except Exception as error:
+            if self._lost or isinstance(error, LogLostError | OSError) or self._database.is_at_fault(error):
+                return self._refuse_all(batch, error)
             if len(batch) == 1:
                 logger.exception("A call could not be committed")
                 return [InternalError("audit")]
             # All has been rolled back. Each work is tried again alone, so that only the faulty one fails.
             return [result for work in batch for result in await self._commit([work])]
-        except Exception as error:  # noqa: BLE001  # whatever went wrong, nobody in the batch may be answered
-            self._report("The audit log cannot be written", error)
-            # Those in the queue share the failure, or each batch would wait out a timeout in turn.
-            queued, self._waiting = self._waiting, []
-            _settle(queued, [self._unavailable() for _ in queued])
-            return [self._unavailable() for _ in batch]
         self.commits += 1
+        self.last_spent.update(spent)
         return results
 
-    def _run(self, batch: list[Work], db: Connection) -> list[Any]:
-        transaction = Transaction(db, self._keys)
-        try:
-            results = [_result_of(work, transaction) for work in batch]
-            transaction.flush()
-        except Exception as error:
-            if self._database.is_at_fault(error):
-                raise
-            raise _FaultyWork from error
-        return results
+    def _run(self, batch: list[Work], now: float, db: Connection) -> tuple[list[Any], dict[BudgetKey, int]]:
+        transaction = Transaction(db, self._keys, now)
+        results = [_result_of(work, transaction) for work in batch]
+        for result in results:
+            if isinstance(result, Exception) and not isinstance(result, Refusal):
+                raise result
+        transaction.flush()
+        return results, transaction.spent_by_budget()
+
+    def _refuse_all(self, batch: list[Work], error: Exception) -> list[Refusal]:
+        """Those in the queue share the failure, or each batch would wait out a timeout in turn."""
+        self._report("The audit log cannot be written", error)
+        queued, self._waiting = self._waiting, []
+        _settle(queued, [self._unavailable() for _ in queued])
+        return [self._unavailable() for _ in batch]
 
     def _refuse_if_lost(self) -> None:
         if self._lost:
@@ -153,8 +159,8 @@ class Store:
 def _result_of(work: Work, transaction: Transaction) -> Any:
     try:
         return work(transaction)
-    except Refusal as refusal:
-        return refusal
+    except Exception as error:  # noqa: BLE001  # the works after it must still get to ask their questions
+        return error
 
 
 def _settle(batch: list[tuple[Work, asyncio.Future[Any]]], results: list[Any]) -> None:
@@ -169,14 +175,14 @@ def _settle(batch: list[tuple[Work, asyncio.Future[Any]]], results: list[Any]) -
 
 @asynccontextmanager
 async def open_store(path: Path, database_url: str, keys: Keys, fingerprints: dict[str, str]) -> AsyncIterator[Store]:
-    opened: AbstractContextManager[Database] = open_sqlite(path)
-    if database_url:
-        from crmguard_server.store.postgres.database import open_postgres
+    async with AsyncExitStack() as opened:
+        database: Database
+        if database_url:
+            from crmguard_server.store.postgres.database import open_postgres
 
-        opened = open_postgres(database_url, fingerprints)
-    with opened as database:
+            database = await opened.enter_async_context(open_postgres(database_url, fingerprints))
+        else:
+            database = opened.enter_context(open_sqlite(path))
         store = Store(database, keys)
-        try:
-            yield store
-        finally:
-            await store.drain()
+        opened.push_async_callback(store.drain)
+        yield store

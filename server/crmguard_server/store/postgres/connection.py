@@ -32,8 +32,7 @@ _SPELLINGS = {
 
 
 def connect(url: str, *, autocommit: bool = True) -> Link:
-    given: dict[str, Any] = _DEFAULTS | _parts(url) | {"client_encoding": "UTF8"}
-    db: Link = psycopg.connect(autocommit=True, **given)
+    db: Link = psycopg.connect(autocommit=True, **options_for(url))
     try:
         db.execute(DURABLE_COMMITS)
     except psycopg.Error:
@@ -41,6 +40,10 @@ def connect(url: str, *, autocommit: bool = True) -> Link:
         raise
     db.autocommit = autocommit
     return db
+
+
+def options_for(url: str) -> dict[str, Any]:
+    return _DEFAULTS | _parts(url) | {"client_encoding": "UTF8"}
 
 
 def name_of(url: str) -> str:
