@@ -44,6 +44,15 @@ class Cluster:
     def as_owner(self, database_url: str) -> str:
         return self.url("owner", database_url.rpartition("%3D")[2])
 
+    def through(self, port: int, database_url: str) -> str:
+        """The same database, behind a proxy on this port."""
+        return database_url.replace(f":{self.port}/", f":{port}/")
+
+    def pids(self) -> list[int]:
+        """Of the processes that serve the servers' connections."""
+        with connect(self.url("owner")) as db:
+            return [pid for (pid,) in db.execute("SELECT pid FROM pg_stat_activity WHERE usename = 'servers'")]
+
     def new_database(self, *, prepared: bool = True) -> str:
         """A `database_url` for empty tables. They are in a schema of their own, which is quicker than a database."""
         schema = f"log{next(self._numbers)}"
