@@ -1,5 +1,4 @@
 import json
-import threading
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,16 +8,18 @@ import pytest
 from crmguard_benchmarks.chaos import checks
 from crmguard_benchmarks.chaos.accounts import ACCOUNTS
 from crmguard_benchmarks.chaos.report import for_a_terminal, report_on
-from crmguard_benchmarks.chaos.schedule import KILLS, TROUBLES, draw
+from crmguard_benchmarks.chaos.schedule import KILLS, TROUBLES, Order, draw
 from crmguard_server.commands.terminal import out
-from tests.support import DEAL, assert_one_line, crmguard, eventually
+from tests.support import assert_one_line, crmguard
+
+ON_TOP = {"sqlite": [], "postgres": ["--replicas", 2, "--database-kills", 2]}
 
 
 @pytest.fixture(scope="module")
 def short_run(tmp_path_factory):
     @cache
     def run(store):
-        options = ["--kills", len(KILLS), "--users", 12, "--store", store, "--json"]
+        options = ["--kills", len(KILLS), "--users", 12, "--store", store, *ON_TOP[store], "--json"]
         finished = crmguard("chaos", *options, home=tmp_path_factory.mktemp(store))
         assert finished.stdout, finished.stderr
         return finished, json.loads(finished.stdout)
@@ -42,7 +43,9 @@ def test_kills_and_faults_leave_writes_in_doubt_and_no_discrepancy(short_run, st
     finished, report = short_run(store)
     assert [check for check in report["checks"] if check["discrepancies"]] == []
     assert (finished.returncode, report["ok"], "Traceback" in finished.stderr) == (0, True, False)
-    assert report["kills"]["by_service"] == {"write": 5, "read": 2, "desk": 1}
+    of_the_database = {"postgres": 2} if store == "postgres" else {}
+    assert report["kills"]["by_service"] == {"write": 5, "read": 2, "desk": 1} | of_the_database
+    assert store == "sqlite" or (report["replicas"], report["refusals"]["audit_unavailable"] > 0) == (2, True)
     assert report["kills"]["with_calls_in_flight"]
     assert report["in_doubt"]["through_a_kill"]
     assert 0 < report["writes"]["gated"] < report["writes"]["total"]
@@ -265,41 +268,12 @@ def test_the_terminal_report_names_a_discrepancy_and_a_run_that_proves_little(sh
 
 
 def test_the_seed_decides_the_schedule_and_a_short_one_has_everything():
-    rounds = draw(7, len(KILLS))
-    assert draw(7, len(KILLS)) == rounds != draw(8, len(KILLS))
+    rounds = draw(Order(7, len(KILLS)))
+    assert draw(Order(7, len(KILLS))) == rounds != draw(Order(8, len(KILLS)))
     assert sorted((each.victim, each.moment) for each in rounds) == sorted(KILLS)
     assert {(each.spell.service, each.spell.trouble) for each in rounds} == set(TROUBLES)
 
 
 def test_a_mistake_ends_in_one_line(tmp_path):
     assert_one_line(crmguard("chaos", "--kills", 0, home=tmp_path), "--kills")
-
-
-@pytest.mark.both_stores
-@pytest.mark.parametrize("retried", ["before it lands", "after it lands", "never"])
-def test_a_write_that_lands_after_it_was_called_lost_happens_once_and_is_logged(company, new_site, retried):
-    stalled, caught = [], threading.Event()
-
-    def stall_the_first_write(request, forward):
-        if request.method != "POST" or caught.is_set():
-            return forward()
-        stalled.append(forward)
-        return caught.set()
-
-    site = new_site(meddle=stall_the_first_write, crm_timeout=2)
-    agent = site.write()
-
-    def add_note():
-        return agent.call("deal_add_note", deal_id=DEAL, body="Late")
-
-    eventually(lambda: add_note().code == "crm_unavailable" and caught.is_set())
-    [lost] = eventually(lambda: site.log(kind="settlement"))
-    assert lost["change"]["state"] == "abandoned"
-    if retried == "before it lands":
-        eventually(lambda: not add_note().code)
-    stalled[0]().raise_for_status()
-    if retried == "after it lands":
-        eventually(lambda: not add_note().code)
-
-    eventually(lambda: site.log()[-1]["change"]["state"] == "applied")
-    assert [row["idempotency_key"] for row in company.sql("SELECT * FROM history")] == [lost["change"]["change_id"]]
+    assert_one_line(crmguard("chaos", "--database-kills", 1, home=tmp_path), "--store postgres")

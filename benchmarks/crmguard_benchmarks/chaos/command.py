@@ -1,5 +1,6 @@
 import sys
 import time
+from typing import Any
 
 import click
 
@@ -17,10 +18,17 @@ from crmguard_server.config.home import Home
     default="sqlite",
     help="For the servers' state. It starts a PostgreSQL cluster of its own.",
 )
+@click.option("--replicas", type=click.IntRange(1, 4), default=1, help="Of each of the two servers.")
+@click.option(
+    "--database-kills",
+    type=click.IntRange(0, 200),
+    default=0,
+    help="Of PostgreSQL itself, which is then restarted. It needs --store postgres.",
+)
 @click.option("--no-keys", is_flag=True, help="Hide the CRM's idempotency keys, which most real CRMs lack.")
 @json_option
 @home_option
-def chaos(kills: int, seed: int, users: int, store: str, no_keys: bool, as_json: bool, home: Home) -> None:
+def chaos(as_json: bool, home: Home, **options: Any) -> None:
     """Kill servers and spoil the CRM and the issuer under load, then reconcile clients, CRM and audit log.
 
     It runs on a stack of its own, and exits with 1 on any discrepancy.
@@ -28,12 +36,22 @@ def chaos(kills: int, seed: int, users: int, store: str, no_keys: bool, as_json:
     from crmguard_benchmarks.chaos.accounts import ACCOUNTS
     from crmguard_benchmarks.chaos.playing import play
     from crmguard_benchmarks.chaos.report import for_a_terminal, report_on
+    from crmguard_benchmarks.chaos.schedule import Order
     from crmguard_server.commands.terminal import err, out, print_json
 
-    started = time.monotonic()
-    scratch, accounts = play(home, seed, kills, users, store, no_keys=no_keys)
+    order, started = Order(**options), time.monotonic()
+    if order.database_kills and order.store != "postgres":
+        raise click.UsageError("--database-kills needs --store postgres.")
+    scratch, accounts = play(home, order)
     (kept := scratch.path / "accounts.json").write_bytes(ACCOUNTS.dump_json(accounts, exclude_defaults=True))
-    run = {"seed": seed, "store": store, "users": users, "seconds": round(time.monotonic() - started)}
+    seconds = round(time.monotonic() - started)
+    run = {
+        "seed": order.seed,
+        "store": order.store,
+        "users": order.users,
+        "replicas": order.replicas,
+        "seconds": seconds,
+    }
     report = run | report_on(accounts) | {"accounts": str(kept)}
     print_json(report) if as_json else out.print(for_a_terminal(report))
     err.print(f"The three accounts: {kept}", soft_wrap=True)

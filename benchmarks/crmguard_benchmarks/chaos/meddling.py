@@ -35,9 +35,10 @@ FAULTS: dict[Trouble, list[Fault]] = {
 
 @dataclass
 class Trap:
-    """Waits for one request from the victim to the CRM."""
+    """Waits for one request to the CRM from one replica of the victim."""
 
     victim: str
+    replica: int
     moment: Moment
     taken: bool = False
     sprung: asyncio.Event = field(default_factory=asyncio.Event)
@@ -79,8 +80,8 @@ class Meddler:
     def troubled(self) -> bool:
         return time.monotonic() < self._until
 
-    async def __call__(self, headers: dict[str, str], forward: Forward) -> Response:
-        if (fault := self._fault_for(headers)) is None:
+    async def __call__(self, headers: dict[str, str], forward: Forward, replica: int = 0) -> Response:
+        if (fault := self._fault_for(headers, replica)) is None:
             return await forward(headers)
         self.held += 1
         try:
@@ -88,8 +89,8 @@ class Meddler:
         finally:
             self.held -= 1
 
-    def _fault_for(self, headers: dict[str, str]) -> Fault | None:
-        if self.trap and not self.trap.taken and self.trap.fits(headers):
+    def _fault_for(self, headers: dict[str, str], replica: int) -> Fault | None:
+        if self.trap and not self.trap.taken and self.trap.replica == replica and self.trap.fits(headers):
             return self.trap
         if self._spell and self.troubled:
             # Writes are few, and they are where a fault can do lasting harm.

@@ -30,7 +30,9 @@ class Persistent(Agent):
 
     def send(self, token: str, server: str, tool: str, arguments: dict[str, Any], name: str, **meta: str) -> Reply:
         trace, sent = f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01", time.time()
-        reply = super().send(token, server, tool, arguments, name, traceparent=trace, **meta)
+        # As behind a load balancer, a retry may reach another replica than the call did.
+        replica = random.choice([each for each in self.roster.urls if each.startswith(server)])
+        reply = super().send(token, replica, tool, arguments, name, traceparent=trace, **meta)
         attempt = Attempt(server, self.member.person, tool, sent, time.time(), reply.refusal.get("code"), trace)
         attempt.rows, attempt.violations = reply.rows, list(reply.violations)
         attempt.proposal_id, attempt.got_token = arguments.get("proposal_id"), bool(reply.data.get("approval_token"))

@@ -2,8 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, closing, nullcontext, suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from crmguard_benchmarks.chaos.accounts import Accounts, Kill, writes_in
 from crmguard_benchmarks.chaos.checks import IN_DOUBT, last_word, not_served_since
@@ -11,21 +13,26 @@ from crmguard_benchmarks.chaos.clients import Clients
 from crmguard_benchmarks.chaos.coverage import missing
 from crmguard_benchmarks.chaos.duplicates import plant_duplicates
 from crmguard_benchmarks.chaos.meddling import CRM_TIMEOUT, Meddler, Trap
-from crmguard_benchmarks.chaos.schedule import Round, draw
+from crmguard_benchmarks.chaos.schedule import DATABASE, Order, Round, draw
 from crmguard_benchmarks.load.preparing import APPROVER, enrol, sellers
 from crmguard_benchmarks.load.profiles import LIFTED
 from crmguard_benchmarks.load.roster import Roster
+from crmguard_benchmarks.replica import Replica
 from crmguard_server.audit.entry import Entry
 from crmguard_server.commands.terminal import err, progress
 from crmguard_server.config.home import Home
 from crmguard_server.evidence.reader import Log
 from crmguard_server.evidence.verify import Verification, verify
+from crmguard_server.runtime.serving import listen
 from crmguard_simulator import faults
 from crmguard_simulator.commands.options import finish
 from crmguard_simulator.controls import HARDENED
 from crmguard_simulator.people import Person
 from crmguard_simulator.scratch import scratch_stack
 from crmguard_simulator.stack import Stack
+
+if TYPE_CHECKING:  # it needs the optional driver
+    from crmguard_simulator.postgres import Cluster
 
 SETTINGS = LIFTED | {"proposal_limit": 10**6, "proposal_ttl": 10**6, "crm_timeout": CRM_TIMEOUT, "token_ttl": 20}
 KEYLESS = "crmguard_simulator.weakened.keyless:KEYLESS"
@@ -35,47 +42,56 @@ TRAP_SECONDS = 15
 RECOVERY_SECONDS = 45
 
 
-def play(home: Home, seed: int, kills: int, users: int, store: str, *, no_keys: bool = False) -> tuple[Home, Accounts]:
+def play(home: Home, order: Order) -> tuple[Home, Accounts]:
     stack = scratch_stack(home, HARDENED, proxied=("crm", "issuer"))
-    run = Run(stack, seed)
-    with _database(store) as database_url:
-        integration = KEYLESS if no_keys else "sales"
-        chosen = {"database_url": database_url, "integration": integration}
+    with _cluster(order.store) as cluster:
+        database_url = cluster.new_database() if cluster else ""
+        chosen = {"database_url": database_url, "integration": KEYLESS if order.no_keys else "sales"}
         stack.settings = stack.settings.model_copy(update=SETTINGS | chosen)
-        with stack:
-            stack.ready()
-            finish(run.play(draw(seed, kills), users))
+        with stack, ExitStack() as replicas:
+            run = Run(stack.ready(), cluster, order.seed)
+            for _ in range(order.replicas - 1):
+                run.add_replica(replicas)
+            finish(run.play(draw(order), order.users))
         entries, chain = _read_log(stack)  # once the servers have signed their last checkpoint
     spoilt = {name: dict(meddler.spoilt) for name, meddler in run.meddlers.items()}
     writes = writes_in(stack.company.crm_database)
     return stack.home, Accounts(run.clients.attempts, writes, entries, chain, run.kills, spoilt, run.healed_at)
 
 
-@contextmanager
-def _database(store: str) -> Iterator[str]:
+def _cluster(store: str) -> AbstractContextManager["Cluster | None"]:
     if store == "sqlite":
-        yield ""
-        return
+        return nullcontext()
     from crmguard_simulator.postgres import scratch_cluster
 
-    with scratch_cluster() as cluster:
-        yield cluster.new_database()
+    return scratch_cluster()
 
 
 class Run:
     clients: Clients
     healed_at: float
 
-    def __init__(self, stack: Stack, seed: int) -> None:
-        self.stack = stack
+    def __init__(self, stack: Stack, cluster: "Cluster | None", seed: int) -> None:
+        self.stack, self.cluster = stack, cluster
+        self.replicas, self.crm_fronts = [stack], [stack.fronts["crm"]]
         self.meddlers = {name: Meddler(seed) for name in stack.proxied}
         self.kills: list[Kill] = []
+
+    def add_replica(self, cleanup: ExitStack) -> None:
+        """It reaches the CRM through a proxy of its own, so that a trap knows whose request it has."""
+        front = cleanup.enter_context(listen(0))
+        crm = {"crm_url": f"http://127.0.0.1:{front.getsockname()[1]}", "crm_resource": self.stack.urls["crm"]}
+        self.replicas.append(cleanup.enter_context(Replica(self.stack, ["read", "write"], **crm)).ready())
+        self.crm_fronts.append(front)
 
     async def play(self, rounds: Sequence[Round], users: int) -> None:
         stack = self.stack
         async with AsyncExitStack() as proxies:
-            for name, meddler in self.meddlers.items():
-                await proxies.enter_async_context(faults.in_front(meddler, stack.fronts[name], stack.ports[name]))
+            issuer = faults.in_front(self.meddlers["issuer"], stack.fronts["issuer"], stack.ports["issuer"])
+            await proxies.enter_async_context(issuer)
+            for replica, front in enumerate(self.crm_fronts):
+                meddler = partial(self.meddlers["crm"], replica=replica)
+                await proxies.enter_async_context(faults.in_front(meddler, front, stack.ports["crm"]))
             err.print(f"Signing in {users} sellers")
             self.clients = Clients(stack.home, await self._roster(users))
             async with self.clients.working(len(rounds) * (TRAP_SECONDS + 5) + 3 * RECOVERY_SECONDS):
@@ -107,8 +123,13 @@ class Run:
         merging = await enrol(stack.home, stack.urls, "dedupe", people, ["write"])
         for member in merging:
             member.duplicates = plant_duplicates(stack.company.crm_database, member.person)
+        others = {
+            f"{server} {number}": url
+            for number, replica in enumerate(self.replicas[1:], start=2)
+            for server, url in replica.urls.items()
+        }
         return Roster(
-            urls=stack.urls,
+            urls=stack.urls | others,
             members=selling + merging,
             crm_database=stack.company.crm_database,
             row_limit=stack.settings.row_limit,
@@ -118,15 +139,20 @@ class Run:
     async def _kill_and_restart(self, plan: Round) -> None:
         await asyncio.sleep(plan.pause)
         self.clients.require_load()
-        trap = self.meddlers["crm"].trap = Trap(plan.victim, plan.moment)
+        trap = self.meddlers["crm"].trap = Trap(plan.victim, plan.replica, plan.moment)
         with suppress(TimeoutError):
             await asyncio.wait_for(trap.sprung.wait(), TRAP_SECONDS)
         self.meddlers["crm"].trap = None
         await asyncio.sleep(plan.jitter)
         self.kills.append(Kill(plan.victim, plan.moment, time.time()))
-        self.stack.children[plan.victim].process.kill()
         self.meddlers[plan.spell.service].cast(plan.spell)
-        await asyncio.to_thread(self.stack.restart, plan.victim)
+        if self.cluster and plan.victim == DATABASE:
+            await asyncio.to_thread(self.cluster.stop)
+            await asyncio.to_thread(self.cluster.start)
+        else:
+            replica = self.replicas[plan.replica]
+            replica.children[plan.victim].process.kill()
+            await asyncio.to_thread(replica.restart, plan.victim)
         trap.over.set()
 
     async def _heal(self) -> None:

@@ -10,7 +10,8 @@ from rich.text import Text
 
 from crmguard_benchmarks.chaos import coverage
 from crmguard_benchmarks.chaos.accounts import Accounts
-from crmguard_benchmarks.chaos.checks import CHECKS, IN_DOUBT, last_word
+from crmguard_benchmarks.chaos.checks import CHECKS, IN_DOUBT, UNLOGGED, last_word
+from crmguard_benchmarks.chaos.schedule import DATABASE
 from crmguard_server.commands.terminal import facts
 from crmguard_server.masking.plain_text import plain
 
@@ -39,9 +40,9 @@ def report_on(accounts: Accounts) -> Report:
 
 
 def _kills(accounts: Accounts) -> dict[str, Any]:
-    lost = [call for call in accounts.attempts if call.code == "no_answer"]
+    lost = [call for call in accounts.attempts if call.code in UNLOGGED]
     cut = [
-        sum(call.service == kill.service and call.sent < kill.at < call.ended for call in lost)
+        sum(kill.service in (call.service, DATABASE) and call.sent < kill.at < call.ended for call in lost)
         for kill in accounts.kills
     ]
     return {
@@ -90,6 +91,8 @@ def for_a_terminal(report: Report) -> RenderableType:
 def _facts(report: Report) -> Iterator[tuple[str, str]]:
     kills, doubts = report["kills"], report["in_doubt"]
     yield "Run", "{users} users for {seconds} s, on {store}, from seed {seed}".format(**report)
+    if report["replicas"] > 1:
+        yield "Replicas", f"{report['replicas']} of each server"
     yield "Kills", f"{kills['total']:,}: {_listed(kills['by_service'])}"
     yield " ", "{with_calls_in_flight:,} landed with calls in flight, and cut {calls_cut:,}".format(**kills)
     yield "CRM faults", _listed(report["spoilt_requests"]["crm"])
