@@ -1,5 +1,6 @@
 """What is particular to PostgreSQL. The tests that are marked `both_stores` cover the rest."""
 
+import asyncio
 import json
 import uuid
 from dataclasses import replace
@@ -8,7 +9,9 @@ import psycopg
 import pytest
 from cryptography.fernet import Fernet
 
+from crmguard_server.config.keys import Keys
 from crmguard_server.store.postgres.connection import connect
+from crmguard_server.store.store import open_store
 from tests.support import DEAL, assert_one_line, crmguard, eventually
 
 pytestmark = pytest.mark.system
@@ -163,3 +166,50 @@ def test_no_commit_is_weaker_than_on_whatever_is_configured_and_when(postgres, s
             [(by_a_server,)] = db.execute("SELECT committed FROM entries ORDER BY seq DESC LIMIT 1")
             [(by_a_command,)] = db.execute("SHOW synchronous_commit")
         assert by_a_server == by_a_command == ("remote_apply" if value == "remote_apply" else "on")
+
+
+def idle_behind_an_archive(postgres, site):
+    """A server that last saw entry 1, which has been archived since. Another server has written up to entry 4."""
+    idle, busy = site.read(), site.write()
+    assert idle.call("deal_get", deal_id=DEAL).code is None
+    eventually(lambda: '"seq":1' in (site.home.path / "postgres-checkpoints.jsonl").read_text().replace(" ", ""))
+    for _ in range(3):
+        busy.tools()
+    as_owner(postgres, site.settings.database_url, "DELETE FROM entries WHERE seq < 4")
+    return idle
+
+
+def test_an_entry_that_was_archived_is_not_taken_for_lost(postgres, site):
+    assert idle_behind_an_archive(postgres, site).call("deal_get", deal_id=DEAL).code is None
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "DELETE FROM entries",
+        "UPDATE chain_head SET seq = 0",
+        "INSERT INTO entries VALUES (0, '{}', 'older')",  # so that the missing entry is a gap
+    ],
+)
+def test_no_other_missing_entry_passes_for_archived(postgres, site, loss):
+    idle = idle_behind_an_archive(postgres, site)
+    as_owner(postgres, site.settings.database_url, loss)
+    assert "restarts the server" in idle.call("deal_get", deal_id=DEAL).text
+
+
+@pytest.mark.anyio
+async def test_a_work_that_asks_something_new_each_time_fails_alone_and_says_why(site, caplog):
+    async with open_store(site.home.state, site.settings.database_url, Keys("key"), {}) as store:
+        works = [lambda state: state.has_ended(str(uuid.uuid4()), 0), lambda state: state.has_ended("same", 0)]
+        endless, sound = await asyncio.gather(*map(store.write, works), return_exceptions=True)
+    assert (endless.code, sound) == ("internal_error", False)
+    assert "asks something new each time" in caplog.text
+
+
+@pytest.mark.anyio
+async def test_any_text_reaches_the_database_as_a_value(site):
+    texts = ["'); DELETE FROM deliveries; --", "\\'", "%s %(person)s ? :person", "$$ \n ż😀", "VALUES (?)"]
+    async with open_store(site.home.state, site.settings.database_url, Keys("key"), {}) as store:
+        await store.write(lambda state: [state.deliver(text, {text}) for text in texts])
+        found = await store.read(lambda state: [state.delivered(text, 0) for text in texts])
+    assert found == [{text} for text in texts]
