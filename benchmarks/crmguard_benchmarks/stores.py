@@ -56,7 +56,7 @@ def figures(folder: Path) -> Iterator[Figure]:
         setups = {(store, count): pair[:count] for store, pair in pairs.items() for count in (1, 2)}
         calls = _calls(stack)
         for pair in pairs.values():
-            _round([each.ready() for each in pair], calls, cluster.pids(), seconds=1)
+            _round([each.ready() for each in pair], calls, database=[], seconds=1)  # to warm up
         rounds: dict[tuple[str, int], list[Round]] = {name: [] for name in setups}
         for _ in range(ROUNDS):
             for name in random.sample(list(setups), len(setups)):
