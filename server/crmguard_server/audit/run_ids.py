@@ -19,10 +19,15 @@ def named_run(meta: object) -> str | None:
         return None
 
 
+def run_of_another(named: str, identity: Identity) -> str:
+    """The run that an identity gets when it names one that is somebody else's."""
+    return str(uuid.uuid5(uuid.UUID(named), repr(identity)))
+
+
 def run_for(state: Transaction, identity: Identity, named: str | None) -> str:
     if named and any(identity):
         while not state.claim_run(named, identity):
-            named = str(uuid.uuid5(uuid.UUID(named), repr(identity)))
+            named = run_of_another(named, identity)
         return named
     run_id = state.derived_run(identity, state.now - IDLE_SECONDS)
     if run_id is None:
