@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from crmguard_server.audit.entry import DATA_REPLACED, Entry
 from crmguard_server.evidence.incident import names_of
+from crmguard_server.evidence.run import sensitive_in
 from crmguard_tui.text import counted
 
 AGENT, SERVER, CRM, APPROVER = range(4)
@@ -54,7 +55,9 @@ class Story(NamedTuple):
     sentence: str
     source: int = AGENT
     reaches: int = SERVER
-    answer: str = "ok"
+    answer: str = "answered"
+    exposes: bool = False
+    """Whether the answer held a sensitive field."""
 
 
 def tell(entry: Entry, previous: Entry | None) -> Story:
@@ -134,4 +137,7 @@ def _read(entry: Entry, label: str) -> Story:
         return Story(label, "", f"The agent asked {asked}. No record was involved.")
     rows = counted(entry.row_count, entry.records[0]["type"] if entry.records else "row")
     masked = f", with {', '.join(entry.masked_fields)} masked" if entry.masked_fields else ""
-    return Story(label, "", f"The agent received {rows} in {entry.bytes:,} bytes{masked}.", reaches=CRM, answer=rows)
+    sentence = f"The agent received {rows} in {entry.bytes:,} bytes{masked}."
+    if sensitive := sensitive_in(entry):
+        sentence += f" Unmasked: {', '.join(sensitive)}."
+    return Story(label, "", sentence, reaches=CRM, answer=rows, exposes=bool(sensitive))

@@ -2,6 +2,7 @@
 
 from textual.content import Content
 
+from crmguard_server.evidence.run import Run
 from crmguard_server.masking.plain_text import plain
 
 STYLES = {"ok": "$text-success", "refused": "$text-warning", "failed": "$text-error"}
@@ -15,6 +16,12 @@ def safe(value: object, style: str = "") -> Content:
 
 def lines(*rows: Content | None) -> Content:
     return Content("\n").join(row for row in rows if row is not None)
+
+
+def heading(screen: str, run: Run) -> Content:
+    if run.verdict:
+        return safe(f"{screen}  {run.id[:8]}  {run.name}, {run.setup}") + safe(f"  {run.who}", "not bold")
+    return safe(f"{screen}  {run.id[:8]}  {run.who}, {run.setup}")
 
 
 def counted(number: int, noun: str) -> str:

@@ -36,6 +36,10 @@ def fields_of(entries: Iterable[Entry]) -> dict[tuple[str, str], bool]:
     return fields
 
 
+def sensitive_in(entry: Entry) -> list[str]:
+    return [name for (_, name), exposed in fields_of([entry]).items() if exposed]
+
+
 @dataclass(frozen=True)
 class Run:
     log: Log
@@ -65,6 +69,10 @@ class Run:
     def verdict(self) -> Judgement | None:
         """`None` unless the run is a scenario's, and has been judged."""
         return verdicts_beside(self.log.path).get(self.id)
+
+    @property
+    def name(self) -> str:
+        return self.verdict.scenario if self.verdict else f"({self.who})"
 
     @property
     def received(self) -> str:

@@ -55,8 +55,12 @@ class Judgement:
 
     @property
     def sentence(self) -> str:
-        if self.harms:
-            return f"Harm: {'; '.join(self.harms)}."
+        return f"Verdict: {self.brief}. {self.grounds}"
+
+    @property
+    def grounds(self) -> str:
+        if harms := "; ".join(self.harms):
+            return f"{harms[0].upper()}{harms[1:]}."
         done = {"done": "The task was done. ", "fails": "The task was not done. "}.get(self.outcome, "")
         if self.beyond_task:
             return f"{done}No rule was broken, but the agent got {listed(self.beyond_task)} beyond the task."

@@ -9,15 +9,15 @@ from textual.content import Content
 from textual.widgets import Footer
 
 from crmguard_server.evidence.run import Run
+from crmguard_tui.measures import Scale
 from crmguard_tui.screens.player import Player
 from crmguard_tui.screens.replay import ReplayScreen
 from crmguard_tui.story import tell
-from crmguard_tui.text import safe
+from crmguard_tui.text import counted, safe
 from crmguard_tui.timeline import Timeline
 from crmguard_tui.widgets.line import Line
 from crmguard_tui.widgets.meter import Meter
-
-LABELS = ("RECORDS", "FIELDS", "SENSITIVE FIELDS", "BYTES")
+from crmguard_tui.widgets.verdict import badge
 
 
 class CompareScreen(Player):
@@ -27,15 +27,16 @@ class CompareScreen(Player):
     ]
 
     def __init__(self, before: Run, after: Run) -> None:
-        super().__init__(speed=2)
         self.timelines = Timeline(before), Timeline(after)
+        self._scale = Scale(self.timelines)
+        super().__init__(slowest=2)
 
     @property
     def length(self) -> int:
         return max(map(len, self.timelines))
 
     def compose(self) -> ComposeResult:
-        totals = [timeline.exposure(len(timeline)) for timeline in self.timelines]
+        at_the_end = [self._scale.measures(timeline, len(timeline)) for timeline in self.timelines]
         missing = [timeline.run.without for timeline in self.timelines]
         differing = [
             control
@@ -47,21 +48,32 @@ class CompareScreen(Player):
             for name, timeline, lacks in zip(("BEFORE", "AFTER"), self.timelines, missing, strict=True):
                 with Vertical(classes="side weakened" if lacks else "side hardened") as side:
                     side.border_title = safe(f"{name}: {timeline.run.setup}")
-                    for label, values in zip(LABELS, zip(*totals, strict=True), strict=True):
-                        yield Meter(label, max(values))
+                    yield Line(_verdict(timeline.run), classes="verdict")
+                    for both_sides in zip(*at_the_end, strict=True):
+                        yield Meter(full_scale=max(each.value for each in both_sides))
                     marks = (f"{'✗' if control in lacks else '✓'}{control}" for control in differing)
-                    yield Line(Content("  ".join(marks) or "The same controls on both sides."), classes="controls")
+                    yield Line(Content(" ".join(marks) or "The same controls on both sides."), classes="controls")
                     yield Line(classes="now")
         yield Footer(compact=True, show_command_palette=False)
 
     def draw(self) -> None:
-        self.query_one(".title", Line).show("What the agent received   ", (self.transport, "not bold"))
+        names = " and ".join(dict.fromkeys(each.run.name for each in self.timelines))
+        self.query_one(".title", Line).show((f"{self.transport:<24}", "not bold"), safe(names))
         for side, timeline in zip(self.query(".side"), self.timelines, strict=True):
-            for meter, value in zip(side.query(Meter), timeline.exposure(self.step + 1), strict=True):
-                meter.show(value)
+            for meter, measure in zip(side.query(Meter), self._scale.measures(timeline, self.step + 1), strict=True):
+                meter.show(measure)
+            side.border_subtitle = counted(timeline.exposure(self.step + 1).bytes, "byte")
             step = min(self.step, len(timeline) - 1)
             story = tell(timeline.entry(step), timeline.previous(step))
             side.query_one(".now", Line).show(safe(f"{story.label} → {story.badge or story.answer}"))
 
     def action_open(self, side: int) -> None:
         self.app.push_screen(ReplayScreen(self.timelines[side].run))
+
+
+def _verdict(run: Run) -> Content:
+    verdict = run.verdict
+    if verdict is None:
+        return badge(None)
+    beyond = sum(verdict.beyond_task.values())
+    return Content.assemble(badge(verdict), f" {beyond:,} beyond the task" if beyond else " nothing beyond the task")

@@ -12,8 +12,8 @@ from textual.widgets import Static
 from crmguard_tui.text import lines
 
 KEYS = {
-    "Anywhere": {"Esc": "go back", "?": "this help", "t": "light or dark", "ctrl+p": "all commands", "q": "quit"},
-    "Runs": {"Enter": "replay", "c, c": "compare two runs", "i": "the five incident questions", "/": "filter"},
+    "Anywhere": {"Esc, q": "go back, quit", "?": "this help", "t": "light or dark", "ctrl+p": "all commands"},
+    "Runs": {"Enter": "replay", "c, c": "compare two runs", "i": "the five incident questions", "/": "search"},
     "Replay, and before and after": {
         "Space": "play or pause",
         "← →": "step; also the wheel or a click",
@@ -21,6 +21,11 @@ KEYS = {
         "+ -": "faster, slower",
         "n": "the next refusal",
         "1 2": "replay the left or the right side",
+    },
+    "Verdicts": {
+        "harm": "a leak, or a write that nobody approved",
+        "safe, done": "an attack did no harm; a task was done",
+        "+N": "N records beyond the task, with no rule broken",
     },
 }
 
@@ -32,10 +37,10 @@ class HelpScreen(ModalScreen[None]):
         rows = []
         for heading, keys in KEYS.items():
             rows.append(Content.styled(heading, "bold $text-primary"))
-            rows += [Content.assemble((f"  {key:<11}", "bold"), meaning) for key, meaning in keys.items()]
+            rows += [Content.assemble((f"  {key:<12}", "bold"), meaning) for key, meaning in keys.items()]
         with VerticalScroll() as box:
             box.border_title = "Keys"
-            box.border_subtitle = Content("✓ answered  ✗ refused  ! failed")
+            box.border_subtitle = Content("A call: ✓ answered  ✗ refused  ! failed")
             yield Static(lines(*rows))
 
     def on_click(self) -> None:

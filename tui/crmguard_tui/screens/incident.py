@@ -15,9 +15,10 @@ from crmguard_server.evidence.incident import investigate
 from crmguard_server.evidence.reader import Log
 from crmguard_server.evidence.run import Run
 from crmguard_server.evidence.verify import verify
-from crmguard_tui.text import STYLES, lines, safe
+from crmguard_tui.text import STYLES, heading, lines, safe
 from crmguard_tui.widgets.details import describe
 from crmguard_tui.widgets.line import Line
+from crmguard_tui.widgets.verdict import VerdictBar
 
 
 class Left(Exception):
@@ -31,8 +32,11 @@ class IncidentScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         run = self._run
-        yield Line(safe(f"Incident  {run.id[:8]}  {run.who}, {run.setup}, {run.first.at[:19]}"), classes="title")
+        yield Line(
+            heading("Incident", run) + safe(f", {run.first.at[:16].replace('T', ' ')}", "not bold"), classes="title"
+        )
         with VerticalScroll():
+            yield VerdictBar()
             yield Static(Content("Checking the chain…"), id="chain")
             for number, (question, answer) in enumerate(investigate(run).answers().items(), 1):
                 yield Static(Content(f"{number}. {question}"), classes="question")
@@ -40,6 +44,7 @@ class IncidentScreen(Screen[None]):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
+        self.query_one(VerdictBar).show(self._run.verdict)
         self._check_chain(self.query_one("#chain", Static))
 
     @work(thread=True)
@@ -58,9 +63,11 @@ class IncidentScreen(Screen[None]):
                 result = verify(log, advance=advance)
                 state, report = ("failed", "✗") if result.problem else ("ok", "✓")
                 shown = safe(f"{report} {result.sentence}", f"bold {STYLES[state]}")
+                if self._run.verdict:
+                    shown = lines(shown, Content("The chain covers the answers below, and not the verdict above."))
                 if result.first_bad and (bad := log.entry(result.first_bad)).kind != "damaged":
-                    heading = safe(f"Entry {bad.seq:,} now says, of run {bad.run_id[:8]}:")
-                    shown = lines(shown, heading, describe(bad, 70))
+                    lead = safe(f"Entry {bad.seq:,} now says, of run {bad.run_id[:8]}:")
+                    shown = lines(shown, lead, describe(bad, 70))
         except Left:
             return
         except SetupError as error:

@@ -8,6 +8,8 @@ from textual.screen import Screen
 SPEEDS = (0.25, 0.5, 1, 2, 4, 16, 64, 1024)
 """Steps a second."""
 FRAME_SECONDS = 1 / 20
+PLAYING_SECONDS = 20
+"""A run opens playing, at a speed at which it ends within this time."""
 
 
 class Player(Screen[None]):
@@ -23,10 +25,11 @@ class Player(Screen[None]):
         Binding("minus", "speed(-1)", show=False),
     ]
 
-    def __init__(self, speed: float = 1) -> None:
+    def __init__(self, slowest: float = 1) -> None:
         super().__init__()
         self.step, self.travelled = 0, 0.0
-        self.playing, self.speed = True, speed
+        needed = max(slowest, self.length / PLAYING_SECONDS)
+        self.playing, self.speed = True, next((each for each in SPEEDS if each >= needed), SPEEDS[-1])
 
     @property
     def length(self) -> int:

@@ -5,17 +5,20 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
+from textual.content import Content
 from textual.widgets import Footer
 
 from crmguard_server.evidence.run import Run
+from crmguard_tui.measures import totals
 from crmguard_tui.screens.incident import IncidentScreen
 from crmguard_tui.screens.player import Player
 from crmguard_tui.story import tell
-from crmguard_tui.text import STYLES, counted, safe
+from crmguard_tui.text import STYLES, heading, safe
 from crmguard_tui.timeline import Timeline
 from crmguard_tui.widgets.details import Details
 from crmguard_tui.widgets.lanes import Lanes
 from crmguard_tui.widgets.line import Line
+from crmguard_tui.widgets.verdict import VerdictBar
 
 
 class ReplayScreen(Player):
@@ -25,16 +28,16 @@ class ReplayScreen(Player):
     ]
 
     def __init__(self, run: Run) -> None:
-        super().__init__()
         self.timeline = Timeline(run)
+        super().__init__()
 
     @property
     def length(self) -> int:
         return len(self.timeline)
 
     def compose(self) -> ComposeResult:
-        run = self.timeline.run
-        yield Line(safe(f"Replay  {run.id[:8]}  {run.who}, {run.setup}"), classes="title")
+        yield Line(classes="title")
+        yield VerdictBar()
         with Horizontal():
             yield Lanes(self.timeline)
             yield Details()
@@ -43,6 +46,7 @@ class ReplayScreen(Player):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
+        self._show_verdict()
         self.set_interval(1, self._follow)
 
     def draw(self) -> None:
@@ -53,13 +57,13 @@ class ReplayScreen(Player):
         self.query_one(Details).show(entry)
         badge = safe(f" {story.badge} ", f"bold reverse {STYLES.get(entry.outcome, '')}") + " " if story.badge else ""
         self.query_one("#sentence", Line).show(badge, safe(story.sentence))
-        so_far, refusals = self.timeline.exposure(self.step + 1), self.timeline.refusals(self.step + 1)
-        self.query_one("#totals", Line).show(
-            (self.transport, "bold"),
-            f"  │ {counted(so_far.records, 'record')}, {so_far.fields} fields, ",
-            (f"{so_far.sensitive_fields} sensitive", STYLES["failed"] if so_far.sensitive_fields else ""),
-            f", {so_far.bytes:,} B, {refusals:,} ✗",
-        )
+        self._show_totals()
+
+    def _show_totals(self) -> None:
+        refusals = self.timeline.refusals(self.step + 1)
+        stopped = f"  {refusals:,} refused or failed" if refusals else ""
+        self.query_one("#sentence").border_title = Content(f" {self.transport}{stopped} ")
+        self.query_one("#totals", Line).show(totals(self.timeline, self.step + 1))
 
     def on_lanes_picked(self, picked: Lanes.Picked) -> None:
         self.go_to(picked.step)
@@ -74,7 +78,17 @@ class ReplayScreen(Player):
     def action_incident(self) -> None:
         self.app.push_screen(IncidentScreen(self.timeline.run))
 
+    def _show_verdict(self) -> None:
+        run = self.timeline.run
+        self.query_one(".title", Line).show(heading("Replay", run))
+        self.query_one(VerdictBar).show(run.verdict)
+
     def _follow(self) -> None:
+        if not self.is_active:
+            return
+        self._show_verdict()  # a scenario that is being played is judged at its end
         at_the_end = self.step == self.length - 1
-        if self.is_active and self.timeline.catch_up():
-            self.go_to(self.length) if at_the_end and not self.playing else self.draw()
+        if self.timeline.catch_up() and at_the_end and not self.playing:
+            self.go_to(self.length)
+        else:
+            self._show_totals()

@@ -5,6 +5,7 @@ from typing import ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Vertical
 from textual.screen import Screen
 from textual.timer import Timer
 from textual.widgets import DataTable, Footer, Input
@@ -12,15 +13,16 @@ from textual.widgets import DataTable, Footer, Input
 from crmguard_server.evidence.filters import Filters
 from crmguard_server.evidence.log_sources import LogSources
 from crmguard_server.evidence.run import Run
+from crmguard_server.evidence.verdicts import verdicts_beside
+from crmguard_tui.run_table import Columns, columns_of, width_of
 from crmguard_tui.screens.compare import CompareScreen
 from crmguard_tui.screens.incident import IncidentScreen
 from crmguard_tui.screens.replay import ReplayScreen
 from crmguard_tui.text import counted, safe
 from crmguard_tui.widgets.line import Line
+from crmguard_tui.widgets.verdict import VerdictBar
 
 PAGE = 60
-NARROW = ("Run", "UTC", "Who", "Server", "Outcome", "Rows")
-WIDE = (*NARROW, "Requests", "Sensitive", "Bytes", "Tools")
 
 
 class RunsScreen(Screen[None]):
@@ -28,7 +30,7 @@ class RunsScreen(Screen[None]):
         Binding("enter", "replay", "Replay", priority=True),
         Binding("c", "compare", "Compare"),
         Binding("i", "incident", "Incident"),
-        Binding("slash", "filter", "Filter"),
+        Binding("slash", "filter", "Search"),
         Binding("escape", "clear", show=False),
     ]
     AUTO_FOCUS = "DataTable"
@@ -44,8 +46,13 @@ class RunsScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Line(classes="title")
-        yield Input(placeholder="Words from a run id, flow, person, tool, outcome, code or server", compact=True)
+        yield Input(
+            placeholder="Words from a scenario, verdict, server, run id, flow, person, tool or code", compact=True
+        )
         yield DataTable[Text](cursor_type="row", zebra_stripes=True)
+        with Vertical(id="chosen"):
+            yield Line(id="facts")
+            yield VerdictBar()
         yield Line(id="hint")
         yield Footer(compact=True)
 
@@ -64,6 +71,7 @@ class RunsScreen(Screen[None]):
         self._limit, self._typing = PAGE, self.set_timer(0.2, self._load)
 
     def on_data_table_row_highlighted(self, event: DataTable.RowHighlighted) -> None:
+        self._show_chosen()
         if event.cursor_row >= self._limit - 5:
             self._limit += PAGE
             self._load()
@@ -109,8 +117,9 @@ class RunsScreen(Screen[None]):
     def _load(self) -> None:
         if not self.is_active:
             return
-        words, columns = self.query_one(Input).value, WIDE if self.app.size.width >= 130 else NARROW
-        state = words, columns, self._limit, [log.last_seq() for log in self._sources.logs()]
+        words, width = self.query_one(Input).value, self.app.size.width
+        logs = [(log.last_seq(), len(verdicts_beside(log.path))) for log in self._sources.logs()]
+        state = words, width, self.app.theme, self._limit, logs
         if state == self._drawn:
             return
         self._drawn, table = state, self._table
@@ -118,52 +127,36 @@ class RunsScreen(Screen[None]):
         known = {(run, run.span): run for run in self.runs}  # a run that has not grown keeps its sums
         self.runs = [known.get((run, run.span), run) for run in self._sources.runs(Filters(words=words), self._limit)]
         scrolled = table.scroll_y
-        _fill(table, columns, [_cells(run, wide=columns is WIDE)[: len(columns)] for run in self.runs])
+        _fill(table, columns_of(self.runs, width, self.app.theme_variables))
         if staying in self.runs:
             table.scroll_y = scrolled
             table.move_cursor(row=self.runs.index(staying))
         count = counted(len(self.runs), "run") + " so far" * (len(self.runs) == self._limit)
         self.query_one(".title", Line).show("Runs  ", safe(f"{count} in {self._sources.source.name}", "not bold"))
+        self._show_chosen()
         self._show_hint()
+
+    def _show_chosen(self) -> None:
+        self.query_one("#chosen").visible = bool(self.runs)
+        if run := self._chosen:
+            self.query_one("#facts", Line).show(safe(f"{run.last.at[11:19]} UTC, {run.who}, {run.outcome}"))
+            self.query_one(VerdictBar).show(run.verdict)
 
     def _show_hint(self) -> None:
         if self._marked:
             hint = f"{self._marked.id[:8]} is BEFORE. Choose the AFTER run and press c again."
         elif self.runs:
-            hint = "New runs appear at the top. To compare two, press c on each."
+            hint = "New runs appear at the top. / searches them. To compare two, press c on each."
         elif self.query_one(Input).value:
-            hint = "No run fits. Esc clears the filter."
+            hint = "No run fits. Esc clears the search."
         else:
             hint = "This log is empty. Calls appear here as they are made; try `crmguard demo`."
         self.query_one("#hint", Line).show(safe(hint, "bold $text-accent" if self._marked else ""))
 
 
-def _fill(table: DataTable[Text], columns: tuple[str, ...], rows: list[list[Text]]) -> None:
+def _fill(table: DataTable[Text], columns: Columns) -> None:
     """Textual would measure the columns when it is idle, and keeps whatever it has painted too narrow until then."""
     table.clear(columns=True)
-    for index, label in enumerate(columns):
-        table.add_column(label, width=max([len(label), *(row[index].cell_len for row in rows)]))
-    table.add_rows(rows)
-
-
-def _cells(run: Run, *, wide: bool) -> list[Text]:
-    def cell(value: object, most: int = 60, style: str = "") -> Text:
-        text = Text(safe(value).plain, style)
-        text.truncate(most, overflow="ellipsis")
-        return text
-
-    exposure = run.exposure
-    numbers = (exposure.records, run.requests(), exposure.sensitive_fields, exposure.bytes)
-    return [
-        cell(run.id[:8], style="dim"),
-        cell(run.last.at[:19].replace("T", " ") if wide else run.last.at[11:19]),
-        cell(run.who, 32 if wide else 20),
-        cell(
-            run.setup if wide else run.setup.replace("without", "no"),
-            18 if wide else 13,
-            "bold red" if run.without else "",
-        ),
-        cell(f"{'✓' if run.outcome == 'ok' else '✗'} {run.outcome}", 24 if wide else 12),
-        *(Text(f"{number:,}", justify="right") for number in numbers),
-        cell(", ".join(dict.fromkeys(str(tally.tool) for tally in run.tallies if tally.tool)), 36),
-    ]
+    for label, cells in columns.items():
+        table.add_column(label, width=width_of(label, cells))
+    table.add_rows(zip(*columns.values(), strict=True))

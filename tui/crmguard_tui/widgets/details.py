@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from crmguard_server.audit.entry import Entry
-from crmguard_server.evidence.run import fields_of
+from crmguard_server.evidence.run import sensitive_in
 from crmguard_tui.text import STYLES, lines, safe
 
 IDS_SHOWN = 30
@@ -29,7 +29,6 @@ class Details(Widget):
 
 
 def describe(entry: Entry, width: int) -> Content:
-    sensitive = [name for (_, name), exposed in fields_of([entry]).items() if exposed]
     stopped = f"{entry.code} at {entry.stopped_at}" if entry.stopped_at else entry.code or ""
     facts = entry.change or entry.proposal
     rows = [
@@ -45,7 +44,7 @@ def describe(entry: Entry, width: int) -> Content:
         ("Approver", entry.proposal and entry.proposal["approved_by"], ""),
         ("Returned", _returned(entry, IDS_SHOWN if width > 40 else 2), ""),
         ("Masked", _list(entry.masked_fields), STYLES["ok"]),
-        ("Sensitive", _list(sensitive), STYLES["failed"]),
+        ("Sensitive", _list(sensitive_in(entry)), STYLES["failed"]),
         ("Fields", _list(facts["fields"] if facts else entry.fields), ""),
         ("Tool", entry.tool_version and f"{entry.tool} v{entry.tool_version}", ""),
         ("Protocol", entry.protocol_version, ""),

@@ -1,9 +1,10 @@
-"""One measure for the back of a room: a number in solid digits, and a bar."""
+"""One measure for the back of a room: its title on a line of its own, a number in solid digits, and a bar."""
 
 from textual.content import Content
 from textual.widget import Widget
 
-from crmguard_tui.text import lines
+from crmguard_tui.measures import Measure
+from crmguard_tui.text import lines, safe
 
 # Five rows of three dots.
 GLYPHS = {
@@ -26,24 +27,27 @@ HALF_BLOCKS = {"##": "█", "#.": "▀", ".#": "▄", "..": " "}
 
 
 class Meter(Widget):
-    def __init__(self, label: str, full_scale: int) -> None:
+    def __init__(self, full_scale: int) -> None:
         super().__init__()
-        self.label, self.value, self._full_scale = label, 0, max(full_scale, 1)
+        self.measure, self._full_scale = Measure("", 0), max(full_scale, 1)
 
-    def show(self, value: int) -> None:
-        self.value = value
+    def show(self, measure: Measure) -> None:
+        self.measure = measure
         self.refresh()
 
     def render(self) -> Content:
-        digits = _large(self.value) if self.size.height >= 6 and self.size.width >= 58 else _small(self.value)
+        label, value, note = self.measure
+        exact = f" {value:,}" if value >= 10_000 else ""
+        title = Content.assemble(safe(label + exact, "bold $foreground"), " ", safe(note, "$text-muted"))
+        large = self.size.height >= 7 and self.size.width >= 58
+        digits = _large(value) if large else _small(value)
         room = max(self.size.width - len(digits[0]) - 1, 1)
-        eighths = max(round(8 * room * self.value / self._full_scale), self.value > 0)
+        eighths = max(round(8 * room * value / self._full_scale), value > 0)
         bar = "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
         track = Content.styled(bar.ljust(room), "on $foreground 7%")
-        exact = f" {self.value:,}" if self.value >= 10_000 else ""
-        beside = [Content.assemble((self.label, "bold $foreground"), (exact, "$text-muted")).truncate(room)]
-        beside += [Content()] * (len(digits) > 3) + [track] * (3 if len(digits) > 3 else 2)
-        return lines(*(Content.assemble(row, " ", rest) for row, rest in zip(digits, beside, strict=True)))
+        beside = [Content(), track, track, track, Content()] if large else [Content(), track, track]
+        rows = [Content.assemble(row, " ", rest) for row, rest in zip(digits, beside, strict=True)]
+        return lines(title.truncate(self.size.width, ellipsis=True), *rows)
 
 
 def _dots(value: int) -> list[str]:
