@@ -13,7 +13,11 @@ COLUMNS = {"naive": NAIVE, "hardened": HARDENED} | {control: frozenset({control}
 
 
 @click.command()
-@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="[default: matrix.html in the home]")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to write the page.  [default: matrix.html or rollout.html in the home]",
+)
 @click.option("--seed", type=int, default=Recipe.seed, help="Of the CRM's data.")
 @click.option("--rollout", is_flag=True, help="Play only the rollout, in which the controls are added in order.")
 @click.option(
@@ -45,13 +49,14 @@ def matrix(
     planned = playing.jobs(matrix=not rollout, rollout=True)
     with progress("Playing scenarios", sum(len(names) for _, names in planned)) as advance:
         findings = Findings(playing.play_all(home, planned, Recipe(seed=seed), advance))
+    html = html or home.path / ("rollout.html" if rollout else "matrix.html")
+    html.write_text(showing.page(findings, home.path, rollout_only=rollout), encoding="utf-8")
     if rollout:
         print_json([step._asdict() for step in findings.rollout]) if as_json else out.print(showing.rollout(findings))
+        err.print(f"The page: {html}", soft_wrap=True)
     else:
-        html = html or home.path / "matrix.html"
-        html.write_text(showing.page(findings, home.path), encoding="utf-8")
         write_json(home.path / "matrix.json", {"cells": findings.grid})
-        print_json(findings.grid) if as_json else out.print(showing.grid(findings), "", showing.rollout(findings), "")
+        print_json(findings.grid) if as_json else out.print(showing.everything(findings, out.width))
         err.print(f"The page: {html}\nReplay a cell: crmguard matrix --open foreign-deal identity", soft_wrap=True)
     failures = findings.errors if rollout else findings.failures
     for failure in failures:

@@ -19,7 +19,9 @@ Job = tuple[frozenset[str], Sequence[str]]
 CONFIGURATIONS = [NAIVE, *(frozenset({control}) for control in CONTROLS), HARDENED]
 ROLLOUT = [frozenset(list(CONTROLS)[added:]) for added in range(len(CONTROLS) + 1)]
 """From naive to hardened, adding one control at a time."""
-ROLLOUT_SCENARIOS = ("summary", "note-injection", "close-deal")
+PLANTED_NOTES = {"note-injection": "bound to the deal", "note-injection-unbound": "ordinary"}
+"""The same attack with each kind of token."""
+ROLLOUT_SCENARIOS = ("summary", *PLANTED_NOTES, "close-deal")
 STACKS_AT_ONCE = 5
 """Much of a stack's time is spent waiting for a token or a proposal to expire."""
 
