@@ -47,8 +47,9 @@ class Demo:
                 ("Token expiry", self._line(self.token_expiry)),
                 ("Older server", self._line(self.protocol_fallback)),
                 ("Try next", _suggest("crmguard run note-injection --naive", "a planted note is obeyed")),
+                ("", _suggest("crmguard run note-injection-unbound", "hardened, ordinary token")),
                 ("", _suggest("crmguard demo --approve", "be the second person")),
-                ("", _suggest("crmguard replay", "watch these runs, call by call")),
+                ("", _suggest("crmguard replay", "watch each call")),
                 ("", _suggest("crmguard up", "a stack for your own client")),
             ),
         )

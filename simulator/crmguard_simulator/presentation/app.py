@@ -19,6 +19,7 @@ class Presentation(App[bool]):
     #title { height: 3; content-align: center middle; background: $primary; color: auto; text-style: bold; }
     .before #title { background: $error; }
     .after #title { background: $success; }
+    .limited #title { background: $warning; }
     Container { align: center middle; }
     #body { width: auto; max-width: 78; }
     #sentence { height: 4; padding: 0 4; background: $surface; text-style: bold; text-align: center;
