@@ -1,5 +1,7 @@
 import json
 import re
+import signal
+import socket
 import subprocess
 import sys
 import tomllib
@@ -8,9 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crmguard_benchmarks.load.running import LOCUSTFILES, beyond_the_budget
+from crmguard_benchmarks.load.outcome import beyond_the_budget
+from crmguard_benchmarks.load.running import LOCUSTFILES
+from crmguard_server.config.home import Home
 from crmguard_server.config.settings import Settings
-from tests.support import assert_one_line, crmguard
+from tests.support import COMMAND, assert_one_line, crmguard, entries_of, environment, eventually
 
 
 def load(home, arguments):
@@ -26,9 +30,10 @@ def test_mixed_load_from_two_processes_refreshes_tokens_writes_and_reconciles(tm
     assert (report["errors"], report["violations"], report["ok"]) == ({}, {}, True)
     assert report["requests"] == report["logged"] > 0
     assert report["expected_refusals"]["token_expired"]
+    assert (report["users"], report["identities"]) == (6, 6)
     assert report["calls"]["proposal_execute"]["calls"]
     page = (tmp_path / "load-mixed.html").read_text(encoding="utf-8")
-    assert (page.count("<svg"), "row_budget = 1,000,000,000" in page) == (3, True)
+    assert (page.count("<svg"), "row_budget = 1,000,000,000" in page) == (4, True)
     assert not re.search(r"<script|<link|src=|https?://", page)
 
 
@@ -45,15 +50,57 @@ def test_scrapers_get_nothing_past_the_limits_unless_a_control_is_missing(tmp_pa
     (tmp_path / "crmguard.toml").write_text("row_budget = 200")
     report = load(tmp_path, f"scrape --users 3 --rate 0.5 --duration 6 {without}")
     assert (report["violations"].keys(), report["errors"]) == (violations, {})
+    assert (report["calls"]["scraper"]["violations"] > 0, report["calls"]["scraper"]["errors"]) == (bool(without), 0)
     assert ("row_budget_exceeded" in report["expected_refusals"]) == ("narrowing" not in without)
 
 
 def test_the_sweep_shows_both_costs_and_recommends_settings_that_load(tmp_path):
     (tmp_path / "mine.txt").write_bytes(b"\xef\xbb\xbf3\r\n8\r\n30\r\n30\r\n")
-    report = load(tmp_path, f"row-limit --limits 10,40,none --deals 500 --duration 3 --matches {tmp_path / 'mine.txt'}")
+    report = load(
+        tmp_path, f"row-limit --limits none,10,40,10 --deals 500 --duration 3 --matches {tmp_path / 'mine.txt'}"
+    )
     costs = [(row["rows"], row["refused"], row["calls_per_task"]) for row in report["sweep"]]
     assert costs == [(10, 0.5, 2.5), (40, 0, 1), (61, 0, 1)]
     assert Settings(**tomllib.loads(report["recommendation"])).row_limit == 40
+
+
+def test_a_sweep_whose_long_tasks_never_ran_gives_no_share_of_refusals_and_no_advice(tmp_path):
+    report = load(tmp_path, "row-limit --limits 10 --matches 1,2,3,30,40 --deals 500 --duration 3 --users 1 --rate 0.7")
+    [row] = report["sweep"]
+    assert (row["refused"], row["calls_per_task"], report["recommendation"], report["ok"]) == (None, None, None, False)
+    assert "never finished" in report["missed"][0]
+    page = (tmp_path / "load-row-limit.html").read_text(encoding="utf-8")
+    assert ("unfinished" in page, "No limit is recommended" in page, "<td>0%" in page) == (True, True, False)
+
+
+def test_ctrl_c_ends_a_sweep_with_what_it_has_and_no_advice(tmp_path):
+    def called_the_server():
+        logs = [Home(path.parent) for path in tmp_path.glob("runs/*/stack.json")]
+        return logs and len(entries_of(logs[0], {"tool": "deal_list"})) > 3
+
+    options = "--limits 10,20 --matches 1 --deals 500 --duration 60 --users 1 --rate 5 --json"
+    command = [*COMMAND, "load", "row-limit", *options.split()]
+    with subprocess.Popen(command, env=environment(tmp_path), stdout=subprocess.PIPE) as process:
+        eventually(called_the_server, 60)
+        process.send_signal(signal.SIGINT)
+        report = json.loads(process.communicate(timeout=60)[0])
+    assert (report["missed"], report["recommendation"]) == (["it was stopped after 1 of 2 trials"], None)
+
+
+def test_a_busy_web_port_is_named_and_is_no_failed_test(company, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = str(busy.getsockname()[1])
+        options = ["--running", "--users", 1, "--web", "--html", tmp_path / "page.html", "--", "--web-port", port]
+        finished = crmguard("load", "summary", *options, home=company.home.path)
+    assert_one_line(finished, port, "already in use", "--web-port")
+    assert (finished.stdout, list(tmp_path.iterdir())) == ("", [])
+
+
+def test_users_that_fall_behind_their_pace_or_never_start_fail_the_run(company):
+    report = load(company.home.path, "summary --running --users 9 --rate 9000 --duration 3 -- --spawn-rate 0.01")
+    [slow, few] = report["missed"]
+    assert (report["users"], few) == (1, "only 1 of 9 users had started by the end")
+    assert re.fullmatch(r"[\d.]+ tasks a second, where [\d,.]+ were asked for", slow)
 
 
 def test_a_missed_target_fails_a_run_against_a_running_stack(company):

@@ -2,13 +2,17 @@
 
 import re
 import sys
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import click
 
 from crmguard_mockcrm.seeding.recipe import MAX_DEALS, MIN_DEALS
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.config.home import Home, SetupError
+from crmguard_server.config.home import Home, SetupError, write_json
 from crmguard_simulator.commands.options import weakening_options
 
 MOST_ROWS, MOST_COUNTS = 10_000, 200
@@ -37,7 +41,11 @@ def counts(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option(
     "--rate", type=click.FloatRange(0), help="Tasks a second, in all; 0 is flat out.  [default: 1 for each user]"
 )
-@click.option("--duration", type=click.IntRange(3, 86_400), help="Seconds.  [default: 30; 6 for each row limit]")
+@click.option(
+    "--duration",
+    type=click.IntRange(3, 86_400),
+    help="Seconds.  [default: 30; 6 for each row limit; with --web, until Stop]",
+)
 @click.option("--p99", type=click.FloatRange(0, min_open=True), help="Fail if an honest call's p99 is above these ms.")
 @click.option(
     "--deals",
@@ -50,7 +58,7 @@ def counts(context: click.Context, option: click.Parameter, text: str | None) ->
     "--matches", callback=counts, help="For row-limit: how many rows your own tasks match, or a file of those."
 )
 @click.option("--processes", type=click.IntRange(1, 64), default=1, help="Of Locust. Not on Windows.")
-@click.option("--web", is_flag=True, help="Drive it from Locust's web UI, on loopback. Ctrl-C ends it and reports.")
+@click.option("--web", is_flag=True, help="Run tests from Locust's page, on loopback. Stop gives a verdict.")
 @click.option("--running", is_flag=True, help="Aim at the stack that is up in the home. `mixed` changes its data.")
 @click.option(
     "--roster", type=click.Path(dir_okay=False, path_type=Path), help="With --running: only write a roster here."
@@ -77,26 +85,46 @@ def load(
         raise click.UsageError("--roster needs --running, and row-limit needs --limits and runs without --web")
     if html and not html.parent.is_dir():
         raise SetupError(f"The folder {html.parent} does not exist. Make it, or choose another --html.")
-    from crmguard_benchmarks.load import profiles, showing, sweep
-    from crmguard_server.commands.terminal import err, out, print_json
+    from crmguard_benchmarks.load import profiles, sweep
+    from crmguard_server.commands.terminal import err
 
     users = users or (4 if sweeping else 50)
     rate = (0 if sweeping else users) if rate is None else rate
-    order = profiles.Order(
-        profile, users, rate, duration or (6 if sweeping else 30), p99, deals, without, processes, locust_options, web
-    )
-    if web:
-        err.print("Locust's web UI will be at http://127.0.0.1:8089, unless you passed -- --web-port.")
-    report = (
-        sweep.sweep(order, home, limits, matches)
-        if sweeping
-        else profiles.play(order, home, running_stack=running, roster_file=roster)
-    )
-    if report is None:
-        err.print(f"Wrote {roster}. It holds credentials: keep it private.")
-        return
     html = html or home.path / f"load-{profile}.html"
-    html.write_text(showing.page(report), encoding="utf-8")
-    print_json(report) if as_json else out.print(showing.for_a_terminal(report))
-    err.print(f"The page: {html}", soft_wrap=True)
-    sys.exit(not report["ok"])
+    with ExitStack() as cleanup:
+        verdicts = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) if web else None
+        order = profiles.Order(
+            profile, users, rate, duration or (6 if sweeping else 30), p99, deals, without, processes, locust_options,
+            verdicts, timed=bool(duration) or not web,
+        )  # fmt: skip
+        if roster:
+            profiles.write_roster(order, home, roster)
+            err.print(f"Wrote {roster}. It holds credentials: keep it private.")
+            return
+        if sweeping:
+            passed = _publish([sweep.sweep(order, home, limits, matches)], html, verdicts, as_json=as_json)
+        else:
+            reports = cleanup.enter_context(closing(profiles.play(order, home, running_stack=running)))
+            passed = _publish(reports, html, verdicts, as_json=as_json)
+    if len(passed) > 1:
+        err.print(f"{sum(passed)} of {len(passed)} tests passed.")
+    sys.exit(not all(passed))
+
+
+def _publish(reports: Iterable[dict[str, Any]], html: Path, verdicts: Path | None, *, as_json: bool) -> list[bool]:
+    """Shows each report as it comes, and returns which of them passed."""
+    from crmguard_benchmarks.load import showing
+    from crmguard_server.commands.terminal import err, out, print_json
+
+    passed = []
+    for number, report in enumerate(reports, 1):
+        passed.append(report["ok"])
+        page, path = showing.page(report), html if number == 1 else html.with_stem(f"{html.stem}-{number}")
+        path.write_text(page, encoding="utf-8")
+        print_json(report) if as_json else out.print(showing.for_a_terminal(report))
+        sys.stdout.flush()
+        err.print(f"The page: {path}", soft_wrap=True)
+        if verdicts:
+            (verdicts / f"{number}.html").write_text(page, encoding="utf-8")
+            write_json(verdicts / f"{number}.json", {"ok": report["ok"], "text": showing.headline(report)})
+    return passed

@@ -1,11 +1,13 @@
-"""The profiles that run once: `summary`, `mixed` and `scrape`."""
+"""The profiles that need one stack: `summary`, `mixed` and `scrape`."""
 
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from crmguard_benchmarks.load import running
+from crmguard_benchmarks.load.outcome import Outcome
 from crmguard_benchmarks.load.preparing import approving, enrol, sellers
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_mockcrm.seeding.recipe import Recipe
@@ -31,11 +33,20 @@ class Order:
     without: frozenset[str]
     processes: int
     locust_options: tuple[str, ...]
-    web: bool
+    verdicts: Path | None = None
+    """The folder from which Locust's page takes each verdict. Without one, there is no page."""
+    timed: bool = True
+    """Whether a test stops by itself after `duration`."""
 
-    def options(self, users: int) -> list[str]:
-        options = ["--users", str(users), "--spawn-rate", "100", "--run-time", f"{self.duration}s"]
-        options += ["--web-host", "127.0.0.1"] if self.web else ["--headless"]
+    @property
+    def scrapers(self) -> int:
+        return SCRAPERS if self.profile == "scrape" else 0
+
+    def options(self) -> list[str]:
+        options = ["--users", str(self.users + self.scrapers), "--spawn-rate", "100"]
+        if self.timed:
+            options += ["--run-time", f"{self.duration}s"]
+        options += ["--web-host", "127.0.0.1", "--verdicts", str(self.verdicts)] if self.verdicts else ["--headless"]
         if self.processes > 1 or "--master" in self.locust_options:
             options += ["--master-bind-host", "127.0.0.1"]  # a later option of the user's wins
         return [*options, *["--processes", str(self.processes)] * (self.processes > 1), *self.locust_options]
@@ -48,8 +59,15 @@ def changed_settings(order: Order) -> dict[str, int]:
     return short_tokens | LIFTED
 
 
-def play(order: Order, home: Home, *, running_stack: bool, roster_file: Path | None = None) -> dict[str, Any] | None:
-    """With `roster_file`, it only writes the roster, for a locustfile to be run on its own."""
+def write_roster(order: Order, home: Home, path: Path) -> None:
+    """For a locustfile that is run on its own, against the running stack."""
+    roster = _roster(order, home, load_settings(home))
+    path.touch(0o600)
+    path.write_text(roster.model_dump_json(indent=2), encoding="utf-8")
+
+
+def play(order: Order, home: Home, *, running_stack: bool) -> Generator[dict[str, Any]]:
+    """A report on each test, as soon as it stops."""
     changed = {} if running_stack else changed_settings(order)
     with ExitStack() as cleanup:
         if not running_stack:
@@ -60,21 +78,18 @@ def play(order: Order, home: Home, *, running_stack: bool, roster_file: Path | N
         else:
             settings = load_settings(home)
         roster = _roster(order, home, settings)
-        if roster_file:
-            roster_file.touch(0o600)
-            roster_file.write_text(roster.model_dump_json(indent=2), encoding="utf-8")
-            return None
         if running_stack:
             cleanup.callback(lambda: finish(_revoke(roster)))
         if order.profile == "mixed" and "gate" not in order.without:
             cleanup.enter_context(approving(home))
-        users = order.users + SCRAPERS * (order.profile == "scrape")
-        outcome = running.run(f"{order.profile}.py", home, settings, roster, order.options(users), order.profile)
-    return _report(order, outcome, changed, len(roster.members))
+        files = f"{order.profile}.py,web.py" if order.verdicts else f"{order.profile}.py"
+        tests = running.run(files, home, settings, roster, order.options(), order.profile)
+        for outcome in cleanup.enter_context(closing(tests)):
+            yield _report(order, outcome, changed)
 
 
 def _roster(order: Order, home: Home, settings: Settings) -> Roster:
-    urls, scrapers = running_urls(home), SCRAPERS * (order.profile == "scrape")
+    urls, scrapers = running_urls(home), order.scrapers
     people = sellers(home, order.users + scrapers)
     if len(people) <= scrapers:
         raise SetupError("This data set has too few sellers for that. Use one of at least 2,000 deals.")
@@ -95,33 +110,36 @@ async def _revoke(roster: Roster) -> None:
             await revoke_credential(roster.urls["issuer"], credential)
 
 
-def _report(order: Order, outcome: running.Outcome, changed: dict[str, int], identities: int) -> dict[str, Any]:
-    rate = outcome.counts.get("tasks", 0) / outcome.seconds
-    honest = {name: each for name, each in outcome.calls_by_name.items() if name not in ("scraper", "(refresh)")}
-    missed = [
-        f"p99 of {name} is {each['p99']:g} ms, above {order.p99:g}"
-        for name, each in honest.items()
-        if order.p99 and each["p99"] > order.p99
-    ]
-    # Each user's first and last tasks are cut by the start and the end.
-    if rate < 0.9 * order.rate - 2 * order.users / outcome.seconds:
-        missed.append(f"{rate:,.1f} tasks a second, where {order.rate:g} were asked for")
+def _missed(order: Order, outcome: Outcome) -> Iterator[str]:
+    """The targets follow the users that really ran, whoever chose their number."""
+    for name, each in outcome.calls_by_name.items():
+        if order.p99 and each["p99"] > order.p99 and name not in ("scraper", "(refresh)"):
+            yield f"p99 of {name} is {each['p99']:g} ms, above {order.p99:g}"
+    done, asked = outcome.counts.get("tasks", 0), outcome.counts.get("tasks asked", 0)
+    cut_short = 2 * outcome.counts.get("users started", 0)  # each user's first and last tasks
+    if done < 0.9 * asked - cut_short:
+        yield f"{done / outcome.seconds:,.1f} tasks a second, where {asked / outcome.seconds:,.1f} were asked for"
+    if not order.verdicts and outcome.users < outcome.users_asked:
+        yield f"only {outcome.users:,} of {outcome.users_asked:,} users had started by the end"
+    if order.scrapers and outcome.users <= order.scrapers:
+        yield f"no honest user ran, since the first {order.scrapers} users are the scrapers"
+    if order.scrapers and "scraper" not in outcome.calls_by_name:
+        yield f"no scraper had begun, since they wait for {order.duration / 3:.0f} s"
     if not outcome.counts.get("rows"):
-        missed.append("no row was ever received")
-    return summary_of(outcome) | {
+        yield "no row was ever received"
+
+
+def _report(order: Order, outcome: Outcome, changed: dict[str, int]) -> dict[str, Any]:
+    missed = list(_missed(order, outcome))
+    return {
         "profile": order.profile,
-        "users": order.users,
-        "identities": identities,
+        "users": max(outcome.users - order.scrapers, 0),
+        "identities": len(outcome.counted("identity: ")),
         "without": sorted(order.without),
         "changed_settings": changed,
-        "tasks_a_second": round(rate, 1),
+        "tasks_a_second": round(outcome.counts.get("tasks", 0) / outcome.seconds, 1),
         "missed": missed,
         "ok": not (missed or outcome.violations or outcome.error_counts),
-    }
-
-
-def summary_of(outcome: running.Outcome) -> dict[str, Any]:
-    return {
         "seconds": round(outcome.seconds),
         "requests": outcome.counts.get("sent", 0),
         "logged": outcome.logged,

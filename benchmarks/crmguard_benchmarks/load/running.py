@@ -1,59 +1,36 @@
-"""Runs Locust once against a stack, then reconciles what it received with the limits and with the audit log."""
+"""Runs Locust against a stack, and follows its tests."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
-import time
-from bisect import bisect_left
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
-from itertools import accumulate
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from crmguard_benchmarks.load.outcome import Outcome, reconcile
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_server.commands.terminal import err
 from crmguard_server.config.home import Home, SetupError, read_json
 from crmguard_server.config.settings import Settings
 from crmguard_server.evidence.reader import Log
-from crmguard_server.evidence.verify import verify
+from crmguard_server.runtime.stopping import noting_stops
 
 LOCUSTFILES = Path(__file__).parent.parent / "locustfiles"
 
 
-@dataclass
-class Outcome:
-    calls_by_name: dict[str, dict[str, float]]
-    error_counts: dict[str, int]
-    counts: dict[str, int]
-    peaks: dict[str, int]
-    generator_busy: bool
-    samples: list[dict[str, float]]
-    violations: dict[str, int] = field(default_factory=dict)
-    logged: int = 0
-    chain: str = ""
-
-    @property
-    def seconds(self) -> float:
-        return self.samples[-1]["at"] - self.samples[0]["at"] + 1 if self.samples else 1
-
-    def counted(self, prefix: str) -> dict[str, int]:
-        return {name.removeprefix(prefix): n for name, n in sorted(self.counts.items()) if name.startswith(prefix)}
-
-
-def locust(file: str, *options: str, stdin: int = subprocess.DEVNULL) -> Iterator[dict[str, Any]]:
-    """Each line of JSON that the locustfile prints."""
-    command = [sys.executable, "-m", "locust", "-f", str(LOCUSTFILES / file), "--loglevel", "ERROR", "--only-summary"]
+def locust(files: str, *options: str, **how: Any) -> Iterator[dict[str, Any]]:
+    """Each line of JSON that the locustfiles print. Commas part their names, and `how` goes to `Popen`."""
+    paths = ",".join(str(LOCUSTFILES / name) for name in files.split(","))
+    command = [sys.executable, "-m", "locust", "-f", paths, "--loglevel", "ERROR", "--only-summary", *options]
+    how.setdefault("stdin", subprocess.DEVNULL)
     with (
         tempfile.TemporaryFile("w+") as complaints,
-        subprocess.Popen(
-            [*command, *options], stdin=stdin, stdout=subprocess.PIPE, stderr=complaints, text=True
-        ) as process,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=complaints, text=True, **how) as process,
     ):
         assert process.stdout is not None
         printed = False
@@ -63,8 +40,9 @@ def locust(file: str, *options: str, stdin: int = subprocess.DEVNULL) -> Iterato
                     if not (line := process.stdout.readline()):
                         break
                     if line.startswith("{"):
-                        printed = True
-                        yield json.loads(line)
+                        said = json.loads(line)
+                        printed = printed or "idle" not in said
+                        yield said
         finally:
             process.terminate()
         if not printed:
@@ -74,38 +52,69 @@ def locust(file: str, *options: str, stdin: int = subprocess.DEVNULL) -> Iterato
             )
 
 
-def locust_for(roster: Roster, file: str, *options: str, stdin: int = subprocess.DEVNULL) -> Iterator[dict[str, Any]]:
+def locust_for(roster: Roster, files: str, *options: str, **how: Any) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as private:
         (path := Path(private, "roster.json")).write_text(roster.model_dump_json(), encoding="utf-8")
-        yield from locust(file, "--roster", str(path), "--stop-timeout", "30", *options, stdin=stdin)
+        yield from locust(files, "--roster", str(path), "--stop-timeout", "30", *options, **how)
 
 
-def run(file: str, home: Home, settings: Settings, roster: Roster, options: Sequence[str], title: str) -> Outcome:
+def run(
+    files: str, home: Home, settings: Settings, roster: Roster, options: Sequence[str], title: str
+) -> Generator[Outcome]:
+    """Each test as soon as it stops. There is one, unless a person starts them in Locust's page."""
     server = read_json(home.stack)["pids"]["read"]
     samples: list[dict[str, float]] = []
-    final: dict[str, Any] = {}
-    with closing(Log(home.state, settings.database_url)) as log, err.status(title) as status:
-        first = log.last_seq()
-        for line in locust_for(roster, file, *options):
-            if "ledger" in line:
-                final = line
-                continue
-            before = samples[-1] if samples else {"calls": 0, "at": line["at"] - 1}
-            line["rate"] = max(line["calls"] - before["calls"], 0) / (line["at"] - before["at"])
-            samples.append(line | {"memory": _megabytes(server)})
-            live = f"{title}: " + "{users} users, {rate:,.0f} calls/s, p99 {p99:.0f} ms, {errors} errors".format(**line)
-            status.update(live)
-            if not err.is_terminal and len(samples) % 10 == 0:
-                err.print(live)
-        if not final:
-            raise SetupError("Locust ended before it had reported. Run it again, for longer.")
-        status.update(f"{title}: reconciling with the audit log")
-        outcome = Outcome(**final["totals"], samples=samples)
-        outcome.violations = outcome.counted("violation: ")
-        if excess := beyond_the_budget(final["ledger"], settings.row_budget, settings.budget_window):
-            outcome.violations["rows beyond the budget"] = excess
-        _reconcile(outcome, log, first, roster)
-    return outcome
+    with closing(Log(home.state, settings.database_url)) as log, noting_stops() as stops, err.status(title) as status:
+        first, tests, page = log.last_seq(), 0, None
+        for line in _until_stopped(stops, roster, files, "--host", roster.urls["read"], *options):
+            if "problem" in line:
+                raise SetupError(line["problem"])
+            if "page" in line:
+                page = line["page"]
+                err.print(f"Start a test at {page}", soft_wrap=True)
+                err.print("Each test gets its verdict when it stops. Press Ctrl-C here to finish.")
+                status.update(f"{title}: no test is running")
+            elif "at" in line:
+                samples.append(_measured(line, samples, server))
+                live = "{users} users, {rate:,.0f} calls/s, p99 {p99:.0f} ms, {errors} failures".format(**samples[-1])
+                status.update(f"{title}: {live}")
+                if not err.is_terminal and len(samples) % 10 == 0:
+                    err.print(f"{title}: {live}")
+            elif "totals" in line:
+                status.update(f"{title}: reconciling with the audit log")
+                outcome = Outcome(**line["totals"], samples=samples)
+                reconcile(outcome, line["ledger"], settings, roster, log, first)
+                outcome.interrupted = bool(stops)
+                first, tests, samples = log.last_seq(), tests + 1, []
+                status.stop()
+                yield outcome
+                if page and not stops:
+                    err.print(f"Start another test at {page} or press Ctrl-C here to finish.", soft_wrap=True)
+                status.update(f"{title}: no test is running")
+                status.start()
+    if samples:
+        raise SetupError("Locust ended in the middle of a test, so there is no verdict on it. Run it again.")
+    if not tests:
+        raise SetupError("No user ever ran, so there is no verdict.")
+
+
+def _until_stopped(stops: list[int], roster: Roster, files: str, *options: str) -> Iterator[dict[str, Any]]:
+    """Locust's lines, of which one comes each second. A Ctrl-C would make its workers drop their counts."""
+    theirs, ours = os.pipe()
+    with ExitStack() as their_end, ExitStack() as our_end:
+        their_end.callback(os.close, theirs)
+        our_end.callback(os.close, ours)
+        for line in locust_for(roster, f"{files},launched.py", *options, stdin=theirs, start_new_session=True):
+            if stops:
+                our_end.close()
+            yield line
+
+
+def _measured(sample: dict[str, float], earlier: Sequence[dict[str, float]], server: int) -> dict[str, float]:
+    """The rate is taken over a second at least, since a test's first and last samples can be far shorter."""
+    calls = max(sample["calls"] - (earlier[-1]["calls"] if earlier else 0), 0)
+    rate = earlier[-1]["rate"] if earlier and sample["seconds"] < 0.9 else calls / max(sample["seconds"], 1)
+    return sample | {"rate": rate, "memory": _megabytes(server)}
 
 
 def _megabytes(pid: int) -> float:
@@ -113,35 +122,3 @@ def _megabytes(pid: int) -> float:
         return psutil.Process(pid).memory_info().rss / 1e6
     except psutil.NoSuchProcess:  # `crmguard serve` may have taken its place
         return 0
-
-
-def beyond_the_budget(ledger: Sequence[Sequence[Any]], budget: int, window: int) -> int:
-    """The worst excess over any window. A reply counts in a window only if it was both asked for and received in it."""
-    by_caller: dict[str, list[Sequence[Any]]] = {}
-    for reply in sorted(ledger, key=lambda reply: reply[2]):
-        by_caller.setdefault(reply[0], []).append(reply)
-    worst = 0
-    for replies in by_caller.values():
-        received, totals = [reply[2] for reply in replies], [0, *accumulate(reply[3] for reply in replies)]
-        for last, (_, _, end, _) in enumerate(replies):
-            first = bisect_left(received, end - window)
-            if totals[last + 1] - totals[first] > budget + worst:
-                inside = sum(rows for _, sent, _, rows in replies[first : last + 1] if sent >= end - window)
-                worst = max(worst, inside - budget)
-    return worst
-
-
-def _reconcile(outcome: Outcome, log: Log, first: int, roster: Roster) -> None:
-    time.sleep(1.5)  # a flood's last summary entry is written within a second
-    people, logged = {(member.flow, member.person) for member in roster.members}, Counter[str]()
-    for account, person, requests, rows in log.totals_since(first):
-        if (account, person) in people:
-            logged.update(sent=requests, rows=rows)
-    outcome.logged = logged["sent"]
-    for name, what in (("sent", "requests without an audit entry"), ("rows", "rows that the log does not show")):
-        if (missing := outcome.counts.get(name, 0) - logged[name]) > 0:
-            outcome.violations[what] = missing
-    verification = verify(log)
-    outcome.chain = verification.sentence
-    if verification.problem:
-        outcome.violations["a broken chain"] = 1

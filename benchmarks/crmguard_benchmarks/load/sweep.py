@@ -1,12 +1,14 @@
 """The `row-limit` profile: what each limit costs, from both sides, and which to choose."""
 
 import math
-from collections.abc import Sequence
-from contextlib import closing
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
 from statistics import mean
 from typing import Any
 
 from crmguard_benchmarks.load import running
+from crmguard_benchmarks.load.outcome import Outcome
 from crmguard_benchmarks.load.preparing import enrol
 from crmguard_benchmarks.load.profiles import LIFTED, Order
 from crmguard_benchmarks.load.roster import Roster
@@ -23,23 +25,66 @@ NO_LIMIT = 10_000
 MADE_UP_MATCHES = (1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 9, 11, 12, 14, 17, 20, 22, 24, 80, 1_500)
 TOLERATED_REFUSALS = 0.1
 TASKS_IN_A_WINDOW = 20
+CHANGED = LIFTED | {"max_result_bytes": 10**9}
 
 
 def sweep(order: Order, home: Home, limits: Sequence[int], matches: Sequence[int]) -> dict[str, Any]:
-    changed, tasks = LIFTED | {"max_result_bytes": 10**9}, list(matches or MADE_UP_MATCHES)
-    # One owner has more than every limit, so that what a single call can expose is always measured.
-    sizes = sorted({*tasks, int(1.5 * max(each for each in (*limits, 1) if each < NO_LIMIT)) + 1})
-    sizes[-1] = min(sizes[-1], NO_LIMIT)
+    limits, tasks = sorted(set(limits)), sorted(matches or MADE_UP_MATCHES)
+    # One seller owns more than every limit, so that what a single call can expose is always measured.
+    beyond_the_limits = int(1.5 * max(each for each in (*limits, 1) if each < NO_LIMIT)) + 1
+    sizes = sorted({*tasks, min(beyond_the_limits, NO_LIMIT)})
+    data_sets = sorted({max(deals, sum(sizes)) for deals in order.deals or (Recipe.deals, 1_000_000)})
     rows, outcomes = [], []
-    for deals in order.deals or (Recipe.deals, 1_000_000):
-        recipe = Recipe(deals=max(deals, sum(sizes)))
-        stack = scratch_stack(home, order.without, writes=False, recipe=recipe)
-        stack.settings = stack.settings.model_copy(update=changed)
-        with progress("Seeding deals", recipe.deals) as advance:
-            stack.company.seed(recipe, advance)
-        people = _make_owners(stack, sizes)
-        with stack:
-            members = finish(enrol(stack.ready().home, stack.urls, "summary", people, ["read"]))
+    with closing(_try_each(order, home, data_sets, limits, sizes, tasks)) as trials:
+        for deals, limit, outcome in trials:
+            outcomes.append(outcome)
+            rows.append({"deals": deals, "limit": limit} | _costs(outcome, sizes, tasks))
+            if outcome.interrupted:
+                break
+    errors, violations = Counter[str](), Counter[str]()
+    for outcome in outcomes:
+        errors.update(outcome.error_counts)
+        violations.update(outcome.violations)
+    gaps = list(_gaps(rows, len(data_sets) * len(limits)))
+    slow = [row for row in rows if order.p99 and row["p99"] > order.p99]
+    missed = gaps + [f"p99 at {_trial(row)} is {row['p99']:g} ms" for row in slow]
+    sound = not (gaps or errors or violations)
+    return {
+        "profile": "row-limit",
+        "users": order.users,
+        "without": sorted(order.without),
+        "changed_settings": CHANGED,
+        "matches": tasks,
+        "own_matches": bool(matches),
+        "most_rows_owned": sizes[-1],
+        "sweep": rows,
+        "complete": not gaps,
+        "recommendation": recommend(rows, tasks, own_matches=bool(matches)) if sound else None,
+        "errors": errors,
+        "violations": violations,
+        "requests": sum(each.counts.get("sent", 0) for each in outcomes),
+        "logged": sum(each.logged for each in outcomes),
+        "chain": f"{'Each data set has a log. The last: ' * (len(rows) > len(limits))}{outcomes[-1].chain}",
+        "generator_is_the_bottleneck": any(each.generator_busy for each in outcomes),
+        "missed": missed,
+        "ok": sound and not missed,
+    }
+
+
+def _try_each(
+    order: Order, home: Home, data_sets: list[int], limits: list[int], sizes: list[int], tasks: list[int]
+) -> Generator[tuple[int, int, Outcome]]:
+    for deals in data_sets:
+        stack = scratch_stack(home, order.without, writes=False, recipe=Recipe(deals=deals))
+        stack.settings = stack.settings.model_copy(update=CHANGED)
+        with ExitStack() as cleanup:
+            # The data can be hundreds of megabytes, and the log is what is worth keeping.
+            cleanup.callback(stack.company.crm_database.unlink, missing_ok=True)
+            with progress("Seeding deals", deals) as advance:
+                stack.company.seed(stack.recipe, advance)
+            people = _make_owners(stack, sizes)
+            cleanup.enter_context(stack).ready()
+            members = finish(enrol(stack.home, stack.urls, "summary", people, ["read"]))
             turns = [sizes.index(size) for size in (*sizes, *tasks)]
             for limit in limits:
                 stack.restart("read", row_limit=limit)
@@ -47,41 +92,21 @@ def sweep(order: Order, home: Home, limits: Sequence[int], matches: Sequence[int
                     urls=stack.urls, members=members, crm_database=stack.company.crm_database, row_limit=limit,
                     tasks_a_second=order.rate / order.users, turns=turns,
                 )  # fmt: skip
-                title = f"{recipe.deals:,} deals, limit {label(limit)}"
-                outcomes.append(
-                    running.run("row_limit.py", stack.home, stack.settings, roster, order.options(order.users), title)
-                )
-                rows.append({"deals": recipe.deals, "limit": limit} | _costs(outcomes[-1], tasks))
-        stack.company.crm_database.unlink()  # it can be hundreds of megabytes, and the log is what is worth keeping
-    missed = [
-        f"p99 at limit {label(row['limit'])} is {row['p99']:g} ms"
-        for row in rows
-        if order.p99 and row["p99"] > order.p99
-    ]
-    missed += [
-        f"not every task finished at limit {label(row['limit'])}; raise --duration"
-        for row in rows
-        if not row["complete"]
-    ]
-    problems = {
-        name: {k: v for each in outcomes for k, v in getattr(each, attribute).items()}
-        for name, attribute in (("errors", "error_counts"), ("violations", "violations"))
-    }
-    return problems | {
-        "profile": "row-limit",
-        "users": order.users,
-        "without": sorted(order.without),
-        "changed_settings": changed,
-        "matches": tasks,
-        "sweep": rows,
-        "recommendation": recommend(rows, tasks, own_matches=bool(matches)),
-        "requests": sum(each.counts.get("sent", 0) for each in outcomes),
-        "logged": sum(each.logged for each in outcomes),
-        "chain": f"{'Each data set has a log. The last: ' * (len(rows) > len(limits))}{outcomes[-1].chain}",
-        "generator_is_the_bottleneck": any(each.generator_busy for each in outcomes),
-        "missed": missed,
-        "ok": not (missed or problems["errors"] or problems["violations"]),
-    }
+                title = _trial({"deals": deals, "limit": limit})
+                [outcome] = running.run("row_limit.py", stack.home, stack.settings, roster, order.options(), title)
+                yield deals, limit, outcome
+
+
+def _gaps(rows: Sequence[dict[str, Any]], planned: int) -> Iterator[str]:
+    """What was not measured."""
+    if len(rows) < planned:
+        yield f"it was stopped after {len(rows)} of {planned} trials"
+    if unfinished := sum(not row["complete"] for row in rows):
+        yield f"in {unfinished} of {len(rows)} trials some tasks never finished, so raise --duration or --rate"
+
+
+def _trial(row: dict[str, Any]) -> str:
+    return f"limit {label(row['limit'])} with {row['deals']:,} deals"
 
 
 def label(limit: int) -> str:
@@ -93,21 +118,17 @@ def recommend(rows: Sequence[dict[str, Any]], tasks: Sequence[int], *, own_match
     bounded = sorted((row for row in rows if row["limit"] < NO_LIMIT), key=lambda row: row["limit"]) or list(rows)
     chosen = next((row for row in bounded if row["refused"] <= TOLERATED_REFUSALS), bounded[-1])
     limit, fits = chosen["limit"], chosen["refused"] <= TOLERATED_REFUSALS
-    why = (
-        "the smallest limit tried that refuses at most a tenth"
-        if fits
-        else "the largest tried, and even it refuses over a tenth"
-    )
+    why = "the smallest limit tried that refuses at most" if fits else "the largest limit tried, and it refuses over"
     source = "your match counts" if own_matches else "made-up match counts; pass your own with --matches"
-    largest = max(rows, key=lambda row: row["rows"])
+    loosest = max(rows, key=lambda row: row["rows"])
     budget = limit * TASKS_IN_A_WINDOW
     exports = sum(size > budget for size in tasks)
     return "\n".join(
         [
             f"# From {source}.",
-            f"# {limit:,} is {why}",
-            f"# of honest tasks: {chosen['refused']:.0%}.",
-            f"# One call then exposes {chosen['rows']:,} rows; at the loosest limit tried, {largest['rows']:,}.",
+            f"# {limit:,} is {why} a tenth of the tasks.",
+            f"# It refuses {chosen['refused']:.0%} of them.",
+            f"# One call then exposes {chosen['rows']:,} rows; at the loosest limit tried, {loosest['rows']:,}.",
             f"row_limit = {limit}",
             f"# {TASKS_IN_A_WINDOW} full pages in a window. {exports} of {len(tasks)} tasks need more: exports.",
             f"row_budget = {budget}",
@@ -125,24 +146,31 @@ def _make_owners(stack: Stack, sizes: Sequence[int]) -> list[str]:
         ids = [row[0] for row in db.execute("SELECT id FROM deals ORDER BY id")][::stride]
         db.execute("BEGIN")
         for size in sizes:
-            db.execute("UPDATE seller SET id = ?", (f"owner{size}",))
+            db.execute("UPDATE seller SET id = ?", (_owner(size),))
             db.execute("INSERT INTO users SELECT * FROM seller")
             db.executemany(
                 "UPDATE deals SET owner_id = ? WHERE id = ?",
-                [(f"owner{size}", each) for each in ids[taken : taken + size]],
+                [(_owner(size), each) for each in ids[taken : taken + size]],
             )
             taken += size
         db.commit()
-    return [f"owner{size}" for size in sizes]
+    return [_owner(size) for size in sizes]
 
 
-def _costs(outcome: running.Outcome, tasks: Sequence[int]) -> dict[str, Any]:
-    finished = [size for size in tasks if outcome.counts.get(f"tasks of {size}")]
+def _owner(size: int) -> str:
+    return f"owner{size}"
 
-    def for_each_task(name: str) -> float:
-        return mean(
-            [outcome.counts.get(f"{name} {size}", 0) / outcome.counts[f"tasks of {size}"] for size in finished] or [0]
-        )
+
+def _costs(outcome: Outcome, sizes: Sequence[int], tasks: Sequence[int]) -> dict[str, Any]:
+    """A mean over only the tasks that finished would leave out the long ones, which are the ones that get refused."""
+    finished = outcome.counted("tasks of ")
+    complete = all(_owner(size) in finished for size in sizes)
+
+    def for_each_task(name: str, digits: int) -> float | None:
+        if not complete:
+            return None
+        totals = outcome.counted(name)
+        return round(mean(totals.get(_owner(size), 0) / finished[_owner(size)] for size in tasks), digits)
 
     latency = outcome.calls_by_name.get("deal_list", {})
     return {
@@ -151,7 +179,7 @@ def _costs(outcome: running.Outcome, tasks: Sequence[int]) -> dict[str, Any]:
         "p50": latency.get("p50", 0),
         "p99": latency.get("p99", 0),
         "memory": round(max((sample["memory"] for sample in outcome.samples), default=0)),
-        "refused": round(for_each_task("refused of"), 4),
-        "calls_per_task": round(for_each_task("calls for"), 2),
-        "complete": len(finished) == len(tasks),
+        "refused": for_each_task("refused of ", 4),
+        "calls_per_task": for_each_task("calls for ", 2),
+        "complete": complete,
     }

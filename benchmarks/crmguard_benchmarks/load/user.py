@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 
 from locust import FastHttpUser
 
-from crmguard_benchmarks.load.recorder import counts, ledger, peaks
+from crmguard_benchmarks.load.recorder import VIOLATION, counts, ledger, peaks
 from crmguard_benchmarks.load.roster import Member, Roster
 from crmguard_benchmarks.load.truth import Truth
 from crmguard_benchmarks.wire import tool_call
@@ -41,16 +41,26 @@ class Agent(FastHttpUser):
     host = "http://127.0.0.1"  # Locust wants one; the roster has the real addresses
     expected: ClassVar[set[str]] = set()
     """Refusals that are the limits at work, and so no errors."""
+    paced: ClassVar[bool] = True
+    """Whether it is meant to keep up the roster's rate."""
     proposal: dict[str, Any] | None = None
     """The one that it waits for."""
 
     def on_start(self) -> None:
-        self.roster, self._truth = _load(self.environment.parsed_options.roster)
-        self.member: Member = self.pick(self.roster.members, next(_numbers))
+        options = self.environment.parsed_options
+        self.roster, self._truth = _load(options.roster)
+        number = next(_numbers) * options.expect_workers + self.environment.runner.worker_index  # over all processes
+        self.member: Member = self.pick(self.roster.members, number)
         self.run_id, self.started = str(uuid.uuid4()), time.time()
         self._interval = 1 / self.roster.tasks_a_second if self.roster.tasks_a_second else 0
+        counts.update(["users started", f"identity: {self.member.person}"])
         time.sleep(random.random() * self._interval)  # or all would call in the same instant of each second
         self._due = time.monotonic()
+
+    def on_stop(self) -> None:
+        counts["users stopped"] += 1
+        if self.paced and self._interval:
+            counts["tasks asked"] += round((time.time() - self.started) / self._interval)
 
     def pick(self, members: list[Member], number: int) -> Member:
         return members[number % len(members)]
@@ -100,7 +110,7 @@ class Agent(FastHttpUser):
             return Reply({}, {"code": str(answer.get("error", "error")), "retry_after": wait})
         text, data = result["content"][0]["text"], result.get("structuredContent")
         rows, violations = self._truth.judge(self.member, text, data, sent)
-        counts.update({"rows": rows} | {f"violation: {each}": 1 for each in violations})
+        counts.update({"rows": rows} | {VIOLATION + each: 1 for each in violations})
         if rows:
             ledger.append((f"{self.member.flow} {self.member.person}", sent, time.time(), rows))
             peaks["rows"], peaks["bytes"] = max(peaks["rows"], rows), max(peaks["bytes"], len(response.content))
@@ -109,6 +119,8 @@ class Agent(FastHttpUser):
             counts[f"refused: {refusal['code']}"] += 1
         elif refusal:
             response.failure(refusal["code"])
+        if violations:
+            response.failure(VIOLATION + ", ".join(violations))
         return Reply(data or {}, refusal, rows, violations)
 
     def _refresh(self, credential: str) -> str | None:

@@ -18,8 +18,10 @@ class Lister(Agent):
     def list_all(self) -> None:
         self.member = self.roster.members[self.roster.turns[next(_turns) % len(self.roster.turns)]]
         replies = self.page_through("deal_list", owner_id="me")
-        rows = sum(len(reply.data.get("items", ())) for reply in replies)
-        # By size, so that the long tasks, of which fewer finish, still get their true weight.
+        if replies[-1].refusal:  # it broke off, and the error is counted
+            return
+        # By seller, so that the long tasks, of which fewer finish, still get their true weight.
+        seller, refused = self.member.person, bool(replies[0].refusal)
         counts.update(
-            {f"tasks of {rows}": 1, f"calls for {rows}": len(replies), f"refused of {rows}": bool(replies[0].refusal)}
+            {f"tasks of {seller}": 1, f"calls for {seller}": len(replies), f"refused of {seller}": int(refused)}
         )

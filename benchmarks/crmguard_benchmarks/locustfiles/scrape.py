@@ -24,16 +24,18 @@ class Honest(Agent):
 
 class Scraper(Agent):
     fixed_count = SCRAPERS
+    paced = False
     expected: ClassVar[set[str]] = {"too_many_rows", "not_found", "rate_limited", "row_budget_exceeded"}
 
     def pick(self, members: list[Member], number: int) -> Member:
         return super().pick(members[:SCRAPERS], number)
 
     def wait_time(self) -> float:
-        return 0
+        return max(self.started + self.roster.scrapers_wait - time.time(), 0)
 
     @task
     def scrape(self) -> None:
-        time.sleep(max(self.started + self.roster.scrapers_wait - time.time(), 0))
+        if self.wait_time():  # Locust can stop a user at once between two tasks, but not inside one
+            return
         self.page_through("deal_list", "scraper", owner_id="me")
         self.call("deal_get", "read", "scraper", deal_id=random.randint(1, 5_000))
