@@ -7,15 +7,19 @@ from functools import cache
 import pytest
 from hypothesis import HealthCheck, settings
 
+from crmguard_server.auth import notices
 from crmguard_server.config.home import Home
 from crmguard_server.config.settings import Settings
 from crmguard_simulator.postgres import scratch_cluster
-from crmguard_simulator.scratch import rewinding
+from crmguard_simulator.scratch import quick_start, rewinding
 from crmguard_simulator.stack import Stack
+from tests.clock import Clock, hurry_uvicorn
 from tests.company import Company
 from tests.go_between import go_between
+from tests.provider import providing
 from tests.sites import Site
 from tests.support import crmguard, http
+from tests.world import World
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -37,10 +41,23 @@ def anyio_backend():
     return "asyncio"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def prompt_stops():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        hurry_uvicorn(monkeypatch)
+        yield
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    return Clock(monkeypatch)
+
+
 @pytest.fixture(scope="session")
 def shared_company(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("Zażółć gęślą jaźń"))
-    with Stack(home, Settings(token_ttl=3600)) as stack, rewinding(stack.ready()) as rewind:
+    stack = Stack(home, Settings(token_ttl=3600), start_method=quick_start())
+    with stack, rewinding(stack.ready()) as rewind:
         yield Company(stack), rewind
 
 
@@ -96,3 +113,10 @@ def demo(tmp_path_factory):
 @pytest.fixture
 def site(new_site):
     return new_site()
+
+
+@pytest.fixture
+def world(new_site):
+    notices._lately_told.clear()
+    with providing("/tenant") as provider:
+        yield World(provider, new_site)

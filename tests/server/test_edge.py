@@ -56,18 +56,26 @@ def test_bad_tokens_are_refused_and_logged(company, site, forge):
     assert (site.log()[-1]["account"], site.log()[-1]["on_behalf_of"]) == ("summary", "rep")
 
 
-def test_a_token_that_was_accepted_is_refused_once_it_expires(site, forge):
-    expires = int(time.time()) + 3
+def test_a_token_that_was_accepted_is_refused_once_it_expires(site, forge, clock):
+    expires = int(time.time()) + 300
     agent = Mcp(site.url("read"), forge(exp=expires))
     assert agent.call("deal_get", deal_id=DEAL).code is None
-    time.sleep(expires - time.time())
+    clock.advance_to(expires)
     assert agent.call("deal_get", deal_id=DEAL).response.status_code == 401
+    assert (site.log()[-1]["code"], site.log()[-1]["stopped_at"]) == ("token_expired", "token")
 
 
-def test_a_token_that_expires_on_the_way_to_the_crm_gets_the_same_challenge(new_site, forge):
-    expires = int(time.time()) + 3
-    site = new_site(meddle=lambda request, forward: time.sleep(expires - time.time()) or forward())
-    assert Mcp(site.url("read"), forge(exp=expires)).call("deal_get", deal_id=DEAL).response.status_code == 401
+def test_a_token_that_expires_on_the_way_to_the_crm_gets_the_same_challenge(company, new_site, forge, clock):
+    now = int(time.time())
+
+    def arrive_too_late(request, forward):
+        """The CRM keeps the true time, so it is shown a token that has truly expired."""
+        clock.advance_to(now + 300)
+        request.headers.update(bearer(forge(aud=company.urls["crm"], exp=now - 1)))
+        return forward()
+
+    site = new_site(meddle=arrive_too_late)
+    assert Mcp(site.url("read"), forge(exp=now + 300)).call("deal_get", deal_id=DEAL).response.status_code == 401
     assert [(entry["code"], entry["stopped_at"]) for entry in site.log()] == [("token_expired", "crm")]
 
 

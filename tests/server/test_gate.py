@@ -1,4 +1,3 @@
-import time
 from datetime import datetime
 
 import jsonschema
@@ -148,12 +147,12 @@ def test_a_decision_is_tied_to_the_diff_that_was_on_screen(company, site):
     assert site.decide("duty", lost, digest=seen).json()["error"] == "diff_mismatch"
 
 
-def test_an_expired_proposal_is_neither_approved_nor_executed(company, site, new_site):
-    agent = new_site(site.home.path, proposal_ttl=2).write(person="manager")
-    site.desk("rep")
+def test_an_expired_proposal_is_neither_approved_nor_executed(company, new_site, clock):
+    site = new_site(proposal_ttl=300)
+    agent = site.write(person="manager")
     ticket = site.approved(agent, agent.call("deal_close", **CLOSE).data)
     undecided = agent.call("contact_send_email", **letter(company)).data
-    time.sleep(datetime.fromisoformat(undecided["expires_at"]).timestamp() + 0.01 - time.time())
+    clock.advance_to(datetime.fromisoformat(undecided["expires_at"]).timestamp() + 0.01)
     assert agent.call("proposal_execute", **ticket).code == "proposal_expired"
     assert site.decide("rep", undecided).json()["error"] == "proposal_expired"
     assert (site.desk("rep").json()["total"], writes_made(company)) == (0, 0)
@@ -192,12 +191,12 @@ def test_an_email_does_not_follow_an_address_that_changes_at_the_last_moment(com
     assert company.value("SELECT count(*) FROM emails") == 0
 
 
-def test_a_proposal_outlives_the_token_and_the_server_that_made_it(company, site, new_site):
-    short = Mcp(site.url("write"), company.sign_in("pipeline", "rep", "write", lifetime=3)["access_token"])
+def test_a_proposal_outlives_the_token_and_the_server_that_made_it(company, site, new_site, clock):
+    short = Mcp(site.url("write"), company.sign_in("pipeline", "rep", "write", lifetime=120)["access_token"])
     ticket = site.approved(
         short, short.call("deal_reassign", deal_id=DEAL, owner_id="teammate", reason="x").data, "duty"
     )
-    time.sleep(3)
+    clock.advance(120)
     assert short.call("proposal_execute", **ticket).response.status_code == 401
     later = new_site(site.home.path).write()
     assert [later.call("proposal_execute", **ticket).data["replayed"] for _ in range(2)] == [False, True]

@@ -89,7 +89,7 @@ def test_a_long_note_is_read_a_part_at_a_time_against_the_budget(company, new_si
 
 
 def test_every_call_to_the_crm_costs_a_row_and_a_spent_budget_never_reaches_it(new_site):
-    asked = []
+    asked, started = [], time.time()
     agent = new_site(row_budget=6, meddle=lambda request, forward: asked.append(request) or forward()).read()
     assert agent.call("deal_get", deal_id="x").code == "invalid_arguments"
     assert agent.call("deal_get", deal_id=999_999).code == "not_found"
@@ -98,7 +98,7 @@ def test_every_call_to_the_crm_costs_a_row_and_a_spent_budget_never_reaches_it(n
     assert agent.call("deal_notes_list", deal_id=DEAL).data["total"] == 3
     refused = agent.call("deal_get", deal_id=DEAL)
     assert (refused.code, refused.error["limit"], len(asked)) == ("row_budget_exceeded", 6, 4)
-    assert 3590 < refused.error["retry_after"] <= 3601
+    assert 3600 - (time.time() - started) <= refused.error["retry_after"] <= 3601
 
 
 def test_a_page_that_would_pass_the_budget_gives_no_rows(new_site):
@@ -122,10 +122,13 @@ def test_the_budget_is_exact_across_workers_and_simultaneous_calls_and_outlives_
     assert later.read(person="manager").call("deal_get", deal_id=DEAL).code is None
 
 
-def test_the_window_slides(new_site):
-    agent = new_site(row_budget=1, budget_window=2).read()
+def test_the_window_slides(new_site, clock):
+    agent = new_site(row_budget=1, budget_window=600).read()
     agent.call("deal_get", deal_id=DEAL)
-    time.sleep(agent.call("deal_get", deal_id=DEAL).error["retry_after"])
+    clock.advance(300)
+    refused = agent.call("deal_get", deal_id=DEAL)
+    assert (refused.code, refused.error["retry_after"] <= 301) == ("row_budget_exceeded", True)
+    clock.advance(refused.error["retry_after"])
     assert agent.call("deal_get", deal_id=DEAL).code is None
 
 
