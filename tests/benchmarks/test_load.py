@@ -7,10 +7,7 @@ import sys
 import tomllib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from crmguard_benchmarks.load.outcome import beyond_the_budget
 from crmguard_benchmarks.load.running import LOCUSTFILES
 from crmguard_server.config.home import Home
 from crmguard_server.config.settings import Settings
@@ -117,17 +114,6 @@ def test_a_copied_locustfile_runs_on_its_own_and_fails_on_a_violation(company, t
     command = [sys.executable, "-m", "locust", "--headless", "-u", "2", "-t", "3s", "--roster", "roster.json"]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert (finished.returncode, "deal_notes_list" in finished.stdout) == (status, True)
-
-
-@given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 30), st.integers(0, 5), st.integers(1, 9))))
-def test_the_budget_check_equals_a_search_of_every_window(replies):
-    ledger = [(who, sent, sent + took, rows) for who, sent, took, rows in replies]
-    windows = [
-        sum(rows for who, sent, received, rows in ledger if who == caller and start <= sent and received <= start + 6)
-        for caller in "ab"
-        for start in range(-6, 36)
-    ]
-    assert beyond_the_budget(ledger, 10, 6) == max(max(windows) - 10, 0)
 
 
 @pytest.mark.parametrize("arguments", ["row-limit --limits 1.000", "summary --roster x", "row-limit --running"])

@@ -3,18 +3,17 @@
 import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
 from crmguard_benchmarks.load.roster import Roster
-from crmguard_server.config.settings import Settings
 from crmguard_server.evidence.reader import Log
 from crmguard_server.evidence.verify import verify
 
-LOG_SECONDS = 5
-"""How long the log may lag. A flood's last summary entry is due within a second."""
+LOG_SECONDS = 3
+"""How long to wait for a flood's last summary entry. After a very long flood a server holds it back for longer."""
 
 
 @dataclass
@@ -27,6 +26,8 @@ class Outcome:
     samples: list[dict[str, float]]
     violations: dict[str, int] = field(default_factory=dict)
     logged: int = 0
+    not_yet_logged: int = 0
+    """Refusals that a server which is still running may be holding back for a summary entry."""
     chain: str = ""
     interrupted: bool = False
     """Whether Ctrl-C had been pressed by the time that it was judged."""
@@ -67,22 +68,21 @@ def beyond_the_budget(ledger: Sequence[Sequence[Any]], budget: int, window: int)
     return worst
 
 
-def reconcile(
-    outcome: Outcome, ledger: Sequence[Sequence[Any]], settings: Settings, roster: Roster, log: Log, first: int
-) -> None:
-    """Fills in the violations. The test's entries are those after `first`."""
-    outcome.violations = outcome.counted("violation: ")
-    if excess := beyond_the_budget(ledger, settings.row_budget, settings.budget_window):
-        outcome.violations["rows beyond the budget"] = excess
-    deadline = time.monotonic() + LOG_SECONDS
-    while (logged := _logged(log, first, roster))["sent"] < outcome.counts.get("sent", 0):
-        if time.monotonic() > deadline:
-            break
+def reconcile(outcome: Outcome, log: Log, first: int, roster: Roster, restart: Callable[[], None] | None) -> None:
+    """The test's entries are those after `first`. A server that stops writes every summary that it holds."""
+    sent, deadline = outcome.counts.get("sent", 0), time.monotonic() + LOG_SECONDS
+    while (logged := _logged(log, first, roster))["sent"] < sent and time.monotonic() < deadline:
         time.sleep(0.2)
-    outcome.logged = logged["sent"]
-    for name, what in (("sent", "requests without an audit entry"), ("rows", "rows that the log does not show")):
-        if (missing := outcome.counts.get(name, 0) - logged[name]) > 0:
-            outcome.violations[what] = missing
+    if logged["sent"] < sent and restart:
+        restart()
+        logged = _logged(log, first, roster)
+    outcome.logged, missing = logged["sent"], max(sent - logged["sent"], 0)
+    if not restart and missing <= sum(outcome.counted("refused: ").values()):
+        outcome.not_yet_logged = missing
+    elif missing:
+        outcome.violations["requests without an audit entry"] = missing
+    if (rows := outcome.counts.get("rows", 0) - logged["rows"]) > 0:
+        outcome.violations["rows that the log does not show"] = rows
     verification = verify(log)
     outcome.chain = verification.sentence
     if verification.problem:

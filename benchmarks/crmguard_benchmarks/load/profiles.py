@@ -83,7 +83,7 @@ def play(order: Order, home: Home, *, running_stack: bool) -> Generator[dict[str
         if order.profile == "mixed" and "gate" not in order.without:
             cleanup.enter_context(approving(home))
         files = f"{order.profile}.py,web.py" if order.verdicts else f"{order.profile}.py"
-        tests = running.run(files, home, settings, roster, order.options(), order.profile)
+        tests = running.run(files, home if running_stack else stack, roster, order.options(), order.profile)
         for outcome in cleanup.enter_context(closing(tests)):
             yield _report(order, outcome, changed)
 
@@ -143,6 +143,7 @@ def _report(order: Order, outcome: Outcome, changed: dict[str, int]) -> dict[str
         "seconds": round(outcome.seconds),
         "requests": outcome.counts.get("sent", 0),
         "logged": outcome.logged,
+        "not_yet_logged": outcome.not_yet_logged,
         "refreshes": outcome.counts.get("refreshes", 0),
         "calls": outcome.calls_by_name,
         "expected_refusals": outcome.counted("refused: "),

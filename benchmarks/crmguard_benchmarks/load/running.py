@@ -7,18 +7,20 @@ import sys
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from crmguard_benchmarks.load.outcome import Outcome, reconcile
+from crmguard_benchmarks.load.outcome import Outcome, beyond_the_budget, reconcile
 from crmguard_benchmarks.load.roster import Roster
 from crmguard_server.commands.terminal import err
 from crmguard_server.config.home import Home, SetupError, read_json
-from crmguard_server.config.settings import Settings
+from crmguard_server.config.settings import load_settings
 from crmguard_server.evidence.reader import Log
 from crmguard_server.runtime.stopping import noting_stops
+from crmguard_simulator.stack import Stack
 
 LOCUSTFILES = Path(__file__).parent.parent / "locustfiles"
 
@@ -58,11 +60,15 @@ def locust_for(roster: Roster, files: str, *options: str, **how: Any) -> Iterato
         yield from locust(files, "--roster", str(path), "--stop-timeout", "30", *options, **how)
 
 
-def run(
-    files: str, home: Home, settings: Settings, roster: Roster, options: Sequence[str], title: str
-) -> Generator[Outcome]:
-    """Each test as soon as it stops. There is one, unless a person starts them in Locust's page."""
-    server = read_json(home.stack)["pids"]["read"]
+def run(files: str, target: Stack | Home, roster: Roster, options: Sequence[str], title: str) -> Generator[Outcome]:
+    """Each test as soon as it stops. There is one, unless a person starts them in Locust's page.
+
+    The target is a stack of the test's own, or the home in which somebody else's is running.
+    """
+    if isinstance(target, Stack):
+        home, settings, restart = target.home, target.settings, partial(_restart_servers, target)
+    else:
+        home, settings, restart = target, load_settings(target), None
     samples: list[dict[str, float]] = []
     with closing(Log(home.state, settings.database_url)) as log, noting_stops() as stops, err.status(title) as status:
         first, tests, page = log.last_seq(), 0, None
@@ -75,7 +81,7 @@ def run(
                 err.print("Each test gets its verdict when it stops. Press Ctrl-C here to finish.")
                 status.update(f"{title}: no test is running")
             elif "at" in line:
-                samples.append(_measured(line, samples, server))
+                samples.append(_measured(line, samples, home))
                 live = "{users} users, {rate:,.0f} calls/s, p99 {p99:.0f} ms, {errors} failures".format(**samples[-1])
                 status.update(f"{title}: {live}")
                 if not err.is_terminal and len(samples) % 10 == 0:
@@ -83,7 +89,10 @@ def run(
             elif "totals" in line:
                 status.update(f"{title}: reconciling with the audit log")
                 outcome = Outcome(**line["totals"], samples=samples)
-                reconcile(outcome, line["ledger"], settings, roster, log, first)
+                outcome.violations = outcome.counted("violation: ")
+                if excess := beyond_the_budget(line["ledger"], settings.row_budget, settings.budget_window):
+                    outcome.violations["rows beyond the budget"] = excess
+                reconcile(outcome, log, first, roster, restart)
                 outcome.interrupted = bool(stops)
                 first, tests, samples = log.last_seq(), tests + 1, []
                 status.stop()
@@ -110,15 +119,20 @@ def _until_stopped(stops: list[int], roster: Roster, files: str, *options: str) 
             yield line
 
 
-def _measured(sample: dict[str, float], earlier: Sequence[dict[str, float]], server: int) -> dict[str, float]:
+def _measured(sample: dict[str, float], earlier: Sequence[dict[str, float]], home: Home) -> dict[str, float]:
     """The rate is taken over a second at least, since a test's first and last samples can be far shorter."""
     calls = max(sample["calls"] - (earlier[-1]["calls"] if earlier else 0), 0)
     rate = earlier[-1]["rate"] if earlier and sample["seconds"] < 0.9 else calls / max(sample["seconds"], 1)
-    return sample | {"rate": rate, "memory": _megabytes(server)}
+    return sample | {"rate": rate, "memory": _megabytes(home)}
 
 
-def _megabytes(pid: int) -> float:
+def _restart_servers(stack: Stack) -> None:
+    for server in stack.children.keys() & {"read", "write"}:
+        stack.restart(server, **stack.children[server].changed_settings)
+
+
+def _megabytes(home: Home) -> float:
     try:
-        return psutil.Process(pid).memory_info().rss / 1e6
-    except psutil.NoSuchProcess:  # `crmguard serve` may have taken its place
+        return psutil.Process(read_json(home.stack)["pids"]["read"]).memory_info().rss / 1e6
+    except (psutil.NoSuchProcess, FileNotFoundError):  # `crmguard serve` has taken its place, or the stack is down
         return 0

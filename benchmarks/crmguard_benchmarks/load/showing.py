@@ -121,6 +121,12 @@ def facts_of(report: Report) -> Iterator[tuple[str, str]]:
     yield "Errors", listed(report["errors"])
     yield "Violations", listed(report["violations"])
     yield "Audit", f"{report['requests']:,} requests, {report['logged']:,} logged. {report['chain']}"
+    if held := report.get("not_yet_logged"):
+        yield (
+            "Not confirmed",
+            f"{held:,} requests are not in the log yet. A running server can hold back its count of a flood's"
+            " refusals for five minutes, so this run cannot tell whether they will be.",
+        )
     yield "Missed", "; ".join(report["missed"])
     if report["generator_is_the_bottleneck"]:
         yield "Warning", "Locust used a whole core, so these figures measure it and not the server. Raise --processes."

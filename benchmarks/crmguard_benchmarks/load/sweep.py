@@ -93,7 +93,7 @@ def _try_each(
                     tasks_a_second=order.rate / order.users, turns=turns,
                 )  # fmt: skip
                 title = _trial({"deals": deals, "limit": limit})
-                [outcome] = running.run("row_limit.py", stack.home, stack.settings, roster, order.options(), title)
+                [outcome] = running.run("row_limit.py", stack, roster, order.options(), title)
                 yield deals, limit, outcome
 
 
