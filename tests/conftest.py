@@ -16,6 +16,7 @@ from crmguard_simulator.stack import Stack
 from tests.clock import Clock, hurry_uvicorn
 from tests.company import Company
 from tests.go_between import go_between
+from tests.long_runs import is_long
 from tests.provider import providing
 from tests.sites import Site
 from tests.support import crmguard, http
@@ -27,6 +28,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 for variable in [name for name in os.environ if name.startswith("CRMGUARD_")]:
     del os.environ[variable]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "quick: neither a system test nor in tests/long_runs.py; run by `make test`")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not (item.get_closest_marker("system") or is_long(item.nodeid)):
+            item.add_marker("quick")
 
 
 def pytest_sessionfinish(session):
