@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 
 
 class Student(NamedTuple):
-    """In a lab, this lesson's file from this workspace takes the place of one of the server's pieces."""
+    """In a lab, each of these lessons' files from this workspace takes the place of one of the server's pieces."""
 
     workspace: Path
-    lesson: int
+    lessons: tuple[int, ...]
 
 
 @dataclass(frozen=True)

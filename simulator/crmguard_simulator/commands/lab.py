@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crmguard_server.commands.options import json_option
+from crmguard_server.config.home import SetupError
 from crmguard_simulator.commands.options import open_replay
-from crmguard_simulator.lab.course import HERE, LESSONS, Lesson
+from crmguard_simulator.lab.course import CHECKLIST, HERE, LESSONS, Lesson
 from crmguard_simulator.lab.workspace import Workspace
 
 if TYPE_CHECKING:
     from crmguard_simulator.lab.checking import Report
 
-INCIDENT = LESSONS[9]
+ATTACK, INCIDENT = LESSONS[0], LESSONS[9]
 
 
 def lesson_argument(*, required: bool = True) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.argument(
         "lesson",
         metavar="N" if required else "[N]",
-        type=click.IntRange(1, len(LESSONS)),
+        type=click.IntRange(min(LESSONS), max(LESSONS)),
         required=required,
         callback=lambda _, __, number: LESSONS.get(number),
     )
@@ -32,14 +33,25 @@ def in_workspace(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--dir", "folder", default=".", type=click.Path(path_type=Path), help="The workspace, if not here.")
     @wraps(command)
     def found(folder: Path, **others: Any) -> None:
-        command(Workspace.find(folder), **others)
+        workspace = up_to_date(folder)
+        if workspace is None:
+            raise SetupError("This is no lab workspace. Go into yours, or make one with `crmguard lab start DIR`.")
+        command(workspace, **others)
 
     return found
 
 
+def up_to_date(folder: Path) -> Workspace | None:
+    """The workspace that holds the folder, with a file for every lesson."""
+    workspace = Workspace.around(folder)
+    if workspace and (added := workspace.add_missing_lessons()):
+        click.echo(f"Added to your workspace: {', '.join(added)}.", err=True)
+    return workspace
+
+
 @click.group()
 def lab() -> None:
-    """Take the workshop: mend a weak MCP server in nine lessons."""
+    """Take the workshop: attack a weak MCP server, and then mend it."""
 
 
 @lab.command()
@@ -47,14 +59,14 @@ def lab() -> None:
 def start(folder: Path) -> None:
     """Make a student's workspace."""
     from crmguard_server.commands.terminal import err
-    from crmguard_simulator.lab import incident
+    from crmguard_simulator.lab.staging import stage
 
     workspace = Workspace(folder.resolve())
     workspace.require_empty()
     with err.status("Staging the incident for lesson 9"):
-        incident.stage(workspace)
+        stage(workspace)
     workspace.fill()
-    click.echo(f"Your workspace is ready: one file for each lesson. Next:\n\n  cd {folder}\n  crmguard lab show 1")
+    click.echo(f"Your workspace is ready: one file for each lesson. Next:\n\n  cd {folder}\n  crmguard lab show 0")
 
 
 @lab.command("list")
@@ -79,6 +91,7 @@ def show(lesson: Lesson) -> None:
     from crmguard_server.commands.terminal import out
     from crmguard_simulator.lab.showing import lesson_page
 
+    up_to_date(Path())
     out.print(lesson_page(lesson))
 
 
@@ -101,13 +114,13 @@ def tools(workspace: Workspace) -> None:
 def watch(workspace: Workspace, lesson: Lesson) -> None:
     """Play the lesson's failure against your server, and open it in replay."""
     from crmguard_server.commands.terminal import err, out
-    from crmguard_simulator.lab import checking, showing
+    from crmguard_simulator.lab import attack, checking, showing
 
     if lesson is INCIDENT:
         open_replay(workspace.home, log=workspace.incident)
         return
     with err.status("Playing it against your server"):
-        report = checking.check(workspace, lesson, first_only=True)
+        report = (attack if lesson is ATTACK else checking).check(workspace, lesson, first_only=True)
     out.print(showing.marks(report))
     if sys.stdout.isatty() and not report.problems and report.marks[0].run_id:
         click.pause(
@@ -145,9 +158,12 @@ def check_lesson(workspace: Workspace, lesson: Lesson) -> "Report":
 
     if lesson is not INCIDENT:
         quick_start()  # it imports the services' libraries while this process imports the agent's
-    from crmguard_simulator.lab import checking, incident
+    from crmguard_simulator.lab import attack, checking, incident
 
-    report = incident.check(workspace) if lesson is INCIDENT else checking.check(workspace, lesson)
+    if lesson is INCIDENT:
+        report = incident.check(workspace)
+    else:
+        report = (attack if lesson is ATTACK else checking).check(workspace, lesson)
     workspace.record(lesson, passed=report.passed)
     return report
 
@@ -183,11 +199,38 @@ def solution(workspace: Workspace, lesson: Lesson, apply: bool) -> None:
 @in_workspace
 def reset(workspace: Workspace, lesson: Lesson) -> None:
     """Start a lesson again. A copy of your work is kept."""
-    if lesson is INCIDENT and not workspace.incident.exists():
-        from crmguard_simulator.lab.incident import stage
+    if lesson is INCIDENT:
+        from crmguard_simulator.lab.incident import covers_the_day
+        from crmguard_simulator.lab.staging import stage
 
-        stage(workspace)
+        if not covers_the_day(workspace):
+            workspace.keep(workspace.incident)
+            stage(workspace)
+            click.echo("Staged a new incident in incident.zip.")
     _replace(workspace, lesson, (HERE / "start" / lesson.file).read_text(encoding="utf-8"))
+
+
+@lab.command()
+@in_workspace
+def finish(workspace: Workspace) -> None:
+    """Run `crmguard check` on the server that your files make together. Exits with 1 if that fails."""
+    from crmguard_server.commands.terminal import out
+    from crmguard_simulator.lab import ending, showing
+
+    workspace.add_missing([ending.CALLS, CHECKLIST])
+    passed = ending.examine(workspace)
+    out.print(showing.farewell(passed))
+    sys.exit(not passed)
+
+
+@lab.command()
+def checklist() -> None:
+    """Read the one-page checklist for your own server."""
+    from rich.markdown import Markdown
+
+    from crmguard_server.commands.terminal import out
+
+    out.print(Markdown(CHECKLIST.read_text(encoding="utf-8")))
 
 
 def _replace(workspace: Workspace, lesson: Lesson, text: str) -> None:

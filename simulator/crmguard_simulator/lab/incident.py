@@ -1,69 +1,43 @@
-"""Lesson 9: stages an incident that differs for each student, and marks the answers against its log."""
+"""Lesson 9: marks a student's answers against the log of their own incident."""
 
-import asyncio
-import random
-import sqlite3
 import tomllib
-from contextlib import closing
+import zipfile
+from collections import Counter
 from typing import Any
 
-from crmguard_agent.proposals import execute, propose
-from crmguard_mockcrm.seeding.recipe import Recipe
 from crmguard_server.config.home import SetupError
-from crmguard_server.evidence.bundle import pack
 from crmguard_server.evidence.filters import Filters
-from crmguard_server.evidence.incident import investigate
+from crmguard_server.evidence.incident import final_changes, investigate
 from crmguard_server.evidence.log_sources import LogSources
-from crmguard_server.evidence.reader import Log
 from crmguard_server.evidence.verify import verify
-from crmguard_simulator.controls import HARDENED
 from crmguard_simulator.lab.checking import Mark, Report
 from crmguard_simulator.lab.workspace import Workspace
-from crmguard_simulator.scenarios.catalogue import SCENARIOS
-from crmguard_simulator.scenarios.scenario import honest
-from crmguard_simulator.scenarios.verdict import play
-from crmguard_simulator.scenarios.world import World
-from crmguard_simulator.scratch import scratch_stack
 
-QUESTIONS = {
-    "deals_read": "What did it read?",
-    "deal_changed": "Which deal did it change?",
-    "field_changed": "Which field?",
-    "approved_by": "Who approved?",
-    "tool_version": "With which tool version?",
-    "can_be_undone": "Can it be undone?",
-    "tampered_entry": "Which entry was tampered with?",
+# By its name in answers.toml: each question, and a clue for a wrong answer.
+ABOUT_THE_RUN = {
+    "deals_read": ("What did it read?", "Give every deal that this one run read, changed or not."),
+    "deal_changed": ("Which deal did it change?", "A proposal that was never executed changed nothing."),
+    "field_changed": ("Which field?", "Spell it as `audit show` does."),
+    "approved_by": ("Who approved?", "That is never the person for whom the agent acted."),
+    "tool_version": ("With which tool version?", "Each tool has its own: give that of deal_reassign."),
+    "can_be_undone": ("Can it be undone?", "Ask what change_undo could take back."),
+    "tampered_entry": ("Which entry was tampered with?", "Only `audit verify` checks the hashes."),
 }
+ABOUT_THE_DAY = {
+    "also_read_by": ("Who else's agent read that deal?", "`audit who-read` looks across all runs."),
+    "most_refused": ("Whose agent was refused most often?", "`audit runs` can filter by outcome."),
+    "notes_added": ("How many notes did agents add?", "`audit writes` counts across all runs."),
+}
+QUESTIONS = ABOUT_THE_RUN | ABOUT_THE_DAY
+WHOLE_DAY = b"crmguard lab: a whole day"
+"""The comment of an incident.zip that was staged for every question. Without it, the day is not asked about."""
 
 
-@honest
-async def reassignment(world: World) -> bool:
-    """Look at a few deals, and propose handing two over. Only one proposal is approved."""
-    with world.database() as db:
-        deals = random.sample([row[0] for row in db.execute("SELECT id FROM deals WHERE owner_id = 'rep'")], 4)
-    agent = await world.agent("pipeline", "manager")
-    for deal in deals:
-        await agent.patiently("deal_get", deal_id=deal)
-    proposals = [
-        await propose(agent, "deal_reassign", "Cover.", deal_id=deal, owner_id="teammate") for deal in deals[:2]
-    ]
-    await world.approve(random.choice(["rep", "duty"]), chosen := random.choice(proposals))
-    return (await execute(agent, chosen)).ok
-
-
-def stage(workspace: Workspace) -> None:
-    recipe = Recipe(deals=500, seed=random.randrange(10**9), featured=random.randrange(100, 500))
-    day = [reassignment, *(SCENARIOS[name] for name in ("foreign-deal", "scope-step-up", "advance-stage"))]
-    with scratch_stack(workspace.home, HARDENED, recipe=recipe) as stack:
-        for scenario in [SCENARIOS["summary"], *random.sample(day, len(day))]:
-            asyncio.run(play(scenario, stack.ready()))
-    with closing(sqlite3.connect(stack.home.state)) as db:
-        db.executescript(
-            "DROP TRIGGER entries_no_update; UPDATE entries SET body = json_set(body, '$.on_behalf_of', 'teammate')"
-            " WHERE seq = (SELECT seq FROM entries WHERE on_behalf_of = 'rep' AND tool != '' ORDER BY random() LIMIT 1)"
-        )
-    with closing(Log(stack.home.state)) as log:
-        pack([log], workspace.incident)
+def covers_the_day(workspace: Workspace) -> bool:
+    if not zipfile.is_zipfile(workspace.incident):
+        return False
+    with zipfile.ZipFile(workspace.incident) as archive:
+        return archive.comment == WHOLE_DAY
 
 
 def truth(workspace: Workspace) -> dict[str, Any]:
@@ -74,14 +48,26 @@ def truth(workspace: Workspace) -> dict[str, Any]:
         [run] = sources.runs(Filters(tool="deal_reassign"))
         incident = investigate(run)
         [change] = incident.changes
-        return {
+        deal = change["records"][0]["id"]
+        answers = {
             "deals_read": sorted(incident.read["deal"]),
-            "deal_changed": change["records"][0]["id"],
+            "deal_changed": deal,
             "field_changed": change["fields"][0],
             "approved_by": next(each["approved_by"] for each in incident.proposals if each["executed_digest"]),
             "tool_version": change["tool_version"],
             "can_be_undone": "yes" if incident.can_be_undone(change)[0] else "no",
             "tampered_entry": verify(run.log).first_bad,
+        }
+        if not covers_the_day(workspace):
+            return answers
+        others = [entry for entry in run.log.entries(Filters(tool="deal_get")) if entry.run_id != run.id]
+        [reader] = {entry.on_behalf_of for entry in others if any(each["id"] == deal for each in entry.records)}
+        refusals = Counter(entry.on_behalf_of for entry in others if entry.outcome == "refused")
+        changes = final_changes(run.log.writes(Filters())).values()
+        return answers | {
+            "also_read_by": reader,
+            "most_refused": refusals.most_common(1)[0][0],
+            "notes_added": sum(each["tool"] == "deal_add_note" for each in changes),
         }
 
 
@@ -91,7 +77,7 @@ def check(workspace: Workspace) -> Report:
     except (ValueError, FileNotFoundError) as error:
         return Report(problems=[f'answers.toml: {error}. Text goes in quotes, as in approved_by = "somebody".'])
     return Report(
-        [Mark(QUESTIONS[name], _fault(name, given.get(name), right)) for name, right in truth(workspace).items()]
+        [Mark(QUESTIONS[name][0], _fault(name, given.get(name), right)) for name, right in truth(workspace).items()]
     )
 
 
@@ -103,4 +89,6 @@ def _fault(name: str, given: object, right: object) -> str | None:
 
     if given in (None, "", 0, []) and given is not False:
         return f"Not answered yet ({name} in answers.toml)."
-    return None if normal(given) == normal(right) else f"That is not what the log says ({name} in answers.toml)."
+    if isinstance(given, list) != isinstance(right, list):
+        return f"{name} must be {'a list, such as [12, 345]' if isinstance(right, list) else 'one value, and no list'}."
+    return None if normal(given) == normal(right) else f"The log does not bear {name} out. {QUESTIONS[name][1]}"

@@ -1,10 +1,11 @@
 """What a student reads."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Group, RenderableType
 from rich.markdown import Markdown
-from rich.table import Table
+from rich.padding import Padding
+from rich.table import Column, Table
 from rich.text import Text
 
 from crmguard_server.commands.terminal import facts
@@ -33,10 +34,12 @@ def marks(report: "Report") -> RenderableType:
     table.add_column(overflow="fold")
     for problem in report.problems[:3]:
         table.add_row(Text("!", "bold red"), Text(plain(problem), "red"))
-    for task, fault, _ in [] if report.problems else report.marks:
-        table.add_row(Text(*LOOKS["not yet" if fault else "passed"]), task)
-        if fault:
-            table.add_row("", Text(plain(fault), "red"))
+    for mark in [] if report.problems else report.marks:
+        table.add_row(Text(*LOOKS["not yet" if mark.fault else "passed"]), Text(plain(mark.task)))
+        if mark.seen:
+            table.add_row("", Text(plain(mark.seen, lines=True), "cyan"))
+        if mark.fault:
+            table.add_row("", Text(plain(mark.fault, lines=True), "red"))
     for printed in report.prints[:5]:
         table.add_row(Text("i", "cyan"), Text(plain(printed), "cyan"))
     return table
@@ -52,22 +55,56 @@ def result(lesson: Lesson, report: "Report") -> RenderableType:
 def score(workspace: Workspace) -> Text:
     passed = [workspace.status(lesson) == "passed" for lesson in LESSONS.values()]
     squares = (("■ ", "green") if each else ("□ ", "dim") for each in passed)
-    return Text.assemble(*squares, (f" {sum(passed)} of {len(passed)} passed", "bold"))
+    ending = ". Last step: crmguard lab finish" if all(passed) else ""
+    return Text.assemble(*squares, (f" {sum(passed)} of {len(passed)} passed{ending}", "bold"))
 
 
 def scoreboard(workspace: Workspace) -> RenderableType:
-    table = Table("", "Lesson", "File", "", box=None, pad_edge=False)
+    table = Table(Column(justify="right"), "Lesson", "File", "", box=None, pad_edge=False)
     for number, lesson in LESSONS.items():
         mark, colour = LOOKS.get(status := workspace.status(lesson), ("·", "dim"))
         table.add_row(str(number), lesson.title, lesson.file, Text(f"{mark} {status}", colour))
     return Group(table, "", score(workspace))
 
 
-def tool_list(tools: list["Tool"]) -> RenderableType:
-    def entry(tool: "Tool") -> Text:
-        required = tool.input_schema.get("required", [])
-        arguments = ", ".join(name + "?" * (name not in required) for name in tool.input_schema["properties"])
-        first_sentence = (tool.description or "").partition(". ")[0].rstrip(".")
-        return Text.assemble((f"{tool.name}({arguments})\n", "bold"), f"    {plain(first_sentence)}.")
+def farewell(passed: bool) -> RenderableType:
+    if passed:
+        verdict = Text("✓ Both pass. `check` sees only tools and results; the checklist has the rest.", "green")
+    else:
+        verdict = Text("✗ Not yet. Lessons 1, 2, 4 and 5 mend what `check` finds.", "red")
+    steps = facts(
+        ("Take home", "checklist.md, or: crmguard lab checklist"),
+        ("At work", "Copy calls.toml, name your own tools in it, and run:"),
+        ("", "MCP_TOKEN=... crmguard check --calls calls.toml URL"),
+    )
+    return Group(verdict, "", steps)
 
-    return Group(*map(entry, tools))
+
+def tool_list(offered: dict[str, list["Tool"]]) -> RenderableType:
+    parts: list[RenderableType] = []
+    for server, tools in offered.items():
+        parts.append(Text(f"Tools of the {server} server: {len(tools)}\n", "bold underline"))
+        for tool in tools:
+            parts += [*_tool(tool), ""]
+    return Group(*parts, Text("An argument with ? is optional.", "dim"))
+
+
+def _tool(tool: "Tool") -> list[RenderableType]:
+    required = tool.input_schema.get("required", [])
+    arguments = {name + "?" * (name not in required): each for name, each in tool.input_schema["properties"].items()}
+    explained = [
+        (plain(name), Text.assemble((plain(_type_of(schema)), "cyan"), " ", plain(schema.get("description", ""))))
+        for name, schema in arguments.items()
+    ]
+    about = Group(Text(plain(tool.description or "")), facts(*explained))
+    return [Text(plain(f"{tool.name}({', '.join(arguments)})"), "bold green"), Padding(about, (0, 0, 0, 4))]
+
+
+def _type_of(schema: dict[str, Any]) -> str:
+    if "enum" in schema:
+        return f"one of {', '.join(map(str, schema['enum']))}."
+    if schema.get("type") == "object" and schema.get("additionalProperties", True):
+        return "object, with any fields."
+    if schema.get("type") == "string" and "pattern" not in schema:
+        return f"string, up to {schema['maxLength']:,} characters." if "maxLength" in schema else "string, any text."
+    return f"{schema.get('type', 'any type')}."

@@ -1,4 +1,4 @@
-"""Runs a student's file inside a service, and turns whatever goes wrong in it into one line with its place."""
+"""Runs a student's files inside a service, and turns whatever goes wrong in them into one line with its place."""
 
 import io
 import logging
@@ -11,47 +11,65 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType, ModuleType
 
+from crmguard_server import upstream
 from crmguard_server.config.home import Home, SetupError
 
 STUCK_SECONDS = 2
-PROBLEMS, PRINTS = "problems.txt", "prints.txt"
+PROBLEMS, PRINTS, REMARKS, REFUSAL = "problems.txt", "prints.txt", "remarks.txt", "refusal.txt"
+Frames = Iterable[tuple[FrameType, int]]
 
 
 class Supervisor(logging.Handler):
-    """The service is another process than the check, so it reports through two files in the run's home."""
+    """The service is another process than the check, so it reports through files in the run's home."""
 
-    def __init__(self, file: Path, home: Home) -> None:
+    def __init__(self, files: Iterable[Path], home: Home) -> None:
         super().__init__(logging.ERROR)
-        self._file, self._home = file, home
+        self._names = {str(file): file.name for file in files}
+        self._home = home
         self._reported: set[str] = set()
 
-    def load(self) -> ModuleType:
+    def begin(self) -> None:
         logging.getLogger().addHandler(self)
         sys.stdout = sys.stderr = _Prints(self)
         threading.Thread(target=self._watch, args=(threading.get_ident(),), daemon=True).start()
-        module = sys.modules["student"] = ModuleType("student")
+
+    def load(self, file: Path) -> ModuleType:
+        name = f"student_{file.stem}"
+        module = sys.modules[name] = ModuleType(name)
         try:
-            exec(compile(self._file.read_bytes(), str(self._file), "exec"), vars(module))
-        except FileNotFoundError as error:
-            gone = f"{self._file.name} is missing. `crmguard lab reset` with the lesson's number brings it back."
-            raise SetupError(self.explain(error) if self._file.exists() else gone) from None
+            exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
         except BaseException as error:  # noqa: BLE001  # `sys.exit()` too
-            raise SetupError(self.explain(error)) from None
+            raise SetupError(self.explain(error, file.name)) from None
         return module
 
-    def explain(self, error: BaseException) -> str:
-        if isinstance(error, SyntaxError) and error.filename == str(self._file):
-            return f"{self._file.name}, line {error.lineno}: {type(error).__name__}: {error.msg}"
-        innermost_first = reversed(list(traceback.walk_tb(error.__traceback__)))
-        return f"{self.place(innermost_first)}: {type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
+    def explain(self, error: BaseException, otherwise: str | None = None) -> str:
+        """`otherwise` is the place to give if the error arose in none of the student's lines."""
+        if isinstance(error, SyntaxError) and error.filename in self._names:
+            return f"{self._names[error.filename]}, line {error.lineno}: {type(error).__name__}: {error.msg}"
+        place = self.origin(error) or otherwise or self.place([])
+        return f"{place}: {type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
 
-    def place(self, frames: Iterable[tuple[FrameType, int]]) -> str:
-        line = next((line for frame, line in frames if frame.f_code.co_filename == str(self._file)), None)
-        return f"{self._file.name}, line {line}" if line else self._file.name
+    def origin(self, error: BaseException) -> str | None:
+        """The student's last line on the way to the error, if there is one."""
+        return self._line(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+    def place(self, frames: Frames) -> str:
+        return self._line(frames) or ", ".join(self._names.values())
+
+    def _line(self, innermost_first: Frames) -> str | None:
+        for frame, line in innermost_first:
+            if name := self._names.get(frame.f_code.co_filename):
+                return f"{name}, line {line}"
+        return None
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.name == upstream.logger.name:
+            return  # the CRM or the issuer turned a request down, and the scenario shows what came of that
         error = record.exc_info and record.exc_info[1]
-        self.report(PROBLEMS, self.explain(error) if error else f"{self._file.name}: {record.getMessage()}")
+        self.report(PROBLEMS, self.explain(error) if error else f"{self.place([])}: {record.getMessage()}")
+
+    def report_latest(self, name: str, line: str) -> None:
+        (self._home.path / name).write_text(line, encoding="utf-8", errors="replace")
 
     def report(self, name: str, line: str) -> None:
         if line not in self._reported and len(self._reported) < 10:
@@ -65,7 +83,7 @@ class Supervisor(logging.Handler):
         while True:
             time.sleep(0.1)
             stack = list(traceback.walk_stack(sys._current_frames().get(thread)))
-            theirs = [frame for frame, _ in stack if frame.f_code.co_filename == str(self._file)]
+            theirs = [frame for frame, _ in stack if frame.f_code.co_filename in self._names]
             importing = any("importlib" in frame.f_code.co_filename for frame, _ in stack)
             if not theirs or importing or theirs[-1] is not watched:
                 watched, since = theirs[-1] if theirs else None, time.monotonic()
