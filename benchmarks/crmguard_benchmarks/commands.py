@@ -1,3 +1,5 @@
+import math
+
 import click
 
 from crmguard_benchmarks.load.command import load as load
@@ -9,7 +11,7 @@ PEERS = ("python-sdk", "python-sdk-tuned", "fastmcp", "typescript-sdk")
 
 @click.command(context_settings={"show_default": True})
 @click.option("--rounds", type=click.IntRange(1, 100), default=5)
-@click.option("--seconds", type=click.FloatRange(1, 600), default=3, help="Of each measurement, after warming up.")
+@click.option("--seconds", type=click.FloatRange(1, 600), default=3, help="Of each measurement, rounded up.")
 @click.option("--peer", "peers", type=click.Choice(PEERS), multiple=True, default=PEERS, help="Repeatable.")
 @json_option
 @home_option
@@ -18,5 +20,5 @@ def bench(rounds: int, seconds: float, peers: tuple[str, ...], as_json: bool, ho
     from crmguard_benchmarks.bench import race
     from crmguard_server.commands.terminal import out, print_json
 
-    report = race.race(home, list(dict.fromkeys(peers)), rounds, seconds)
+    report = race.race(home, list(dict.fromkeys(peers)), rounds, math.ceil(seconds))
     print_json(report) if as_json else out.print(race.for_a_terminal(report))

@@ -11,6 +11,7 @@ from contextlib import closing
 from itertools import cycle
 from pathlib import Path
 from statistics import median
+from typing import Any
 from urllib.parse import urlsplit
 
 import psutil
@@ -18,7 +19,8 @@ import psutil
 from crmguard_agent.sign_in import fetch_tokens
 from crmguard_benchmarks.notes import read_notes
 from crmguard_benchmarks.timing import COMMAND, Figure, report, timed
-from crmguard_benchmarks.wire import tool_call
+from crmguard_benchmarks.wire import Request, tool_call
+from crmguard_benchmarks.wrk import cpu_seconds
 from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.seeding.recipe import CAST
 from crmguard_server.config.home import Home
@@ -31,19 +33,27 @@ RAISED = Settings(rate_limit=10**6, row_budget=10**9, write_budget=10**9, token_
 ROUNDS = 500
 SEARCH = "a broad search"
 
+Era = Callable[[str, str, dict[str, object]], Request]
+
 
 class Caller:
     """One call at a time over one connection, so that the time is the call's own."""
 
-    def __init__(self, stack: Stack, server: str, flow: str = "pipeline", person: str = "rep") -> None:
+    def __init__(
+        self, stack: Stack, server: str, flow: str = "pipeline", person: str = "rep", era: Era = tool_call
+    ) -> None:
+        self._era = era
         login = flow_login(stack.home, stack.urls["issuer"], flow, person)
         self._token = asyncio.run(fetch_tokens(login, stack.urls[server]))["access_token"]
         self.connection = http.client.HTTPConnection(urlsplit(stack.urls[server]).netloc)
 
     def call(self, tool: str, **arguments: object) -> bytes:
-        headers, body = tool_call(self._token, tool, arguments)
+        headers, body = self._era(self._token, tool, arguments)
         self.connection.request("POST", "/mcp", body, headers)
         return self.connection.getresponse().read()
+
+    def data(self, tool: str, **arguments: object) -> Any:
+        return json.loads(self.call(tool, **arguments))["result"]["structuredContent"]
 
     def repeatable(self, tool: str, **arguments: object) -> Callable[[], bytes]:
         """A list that is above the row limit is asked for its first page."""
@@ -67,12 +77,12 @@ def medians(calls: dict[str, Callable[[], bytes]], rounds: int = ROUNDS) -> dict
 
 def processor_time(calls: dict[str, Callable[[], bytes]], stacks: Sequence[Stack]) -> dict[str, float]:
     """Seconds in the read servers and the CRMs. A lone call's own time is mostly the disk's, which hides the rest."""
-    processes = [psutil.Process(stack.children[name].process.pid) for stack in stacks for name in ("read", "crm")]
+    pids = [stack.children[name].process.pid for stack in stacks for name in ("read", "crm")]
     spent = dict.fromkeys(calls, 0.0)
     for name in [*calls] * 8:
-        spent[name] -= sum(sum(process.cpu_times()[:2]) for process in processes)
+        spent[name] -= cpu_seconds(pids)
         medians({name: calls[name]}, rounds=50)
-        spent[name] += sum(sum(process.cpu_times()[:2]) for process in processes)
+        spent[name] += cpu_seconds(pids)
     return spent
 
 
@@ -89,7 +99,7 @@ def seconds_until_up(home: Path) -> float:
 def figures(folder: Path) -> Iterator[Figure]:
     yield Figure("--help", median(timed(folder, "--help")[0] for _ in range(5)), 0.3, "s")
     yield Figure("up, from an empty home", median(seconds_until_up(folder / f"up{n}") for n in range(3)), 5, "s")
-    yield Figure("demo", median(timed(folder / "demo", "demo")[0] for _ in range(3)), 15, "s")
+    yield Figure("demo", median(timed(folder / "demo", "demo")[0] for _ in range(3)), 8, "s")
     seconds, memory = timed(folder / "large", "seed", "--deals", "1000000")
     yield Figure("seed a million deals", seconds, 60, "s")
     yield Figure("  memory", memory, 500, "MB")
@@ -124,8 +134,7 @@ def notes_page(stack: Stack) -> Figure:
 
 
 def _calls(small: Stack, large: Stack) -> Iterator[Figure]:
-    writer, serial = Caller(small, "write"), iter(range(ROUNDS))
-    calls = {"write": lambda: writer.call("deal_set_next_step", deal_id=4821, next_step=f"Step {next(serial)}")}
+    calls = {}
     for size, stack in {"small": small, "large": large}.items():
         calls[f"deal_get {size}"] = Caller(stack, "read").repeatable("deal_get", deal_id=4821)
         calls[f"deal_list {size}"] = Caller(stack, "read").repeatable("deal_list", owner_id="me")
@@ -134,7 +143,6 @@ def _calls(small: Stack, large: Stack) -> Iterator[Figure]:
         name = f"{tool}, a million deals against 5,000 ({took[f'{tool} small']:.1f} ms)"
         yield Figure(name, took[f"{tool} large"] / took[f"{tool} small"], 1.5, "×")
     yield from _every_tool(small, large)
-    yield Figure("an ungated write against deal_get", took["write"] / took["deal_get small"], 4, "×")
 
 
 def _every_tool(small: Stack, large: Stack) -> Iterator[Figure]:

@@ -1,7 +1,7 @@
 -- For wrk.py: sends the job's requests in turn, checks every reply, and prints the totals as JSON.
 local requests, expected, threads = {}, {}, {}
 local sent, first_serial = 0, 0
-wrong, first_wrong = 0, ""
+bytes, wrong, first_wrong = 0, 0, ""
 
 function setup(thread)
   table.insert(threads, thread)
@@ -25,6 +25,7 @@ function request()
 end
 
 function response(status, headers, body)
+  bytes = bytes + #body
   for _, text in ipairs(expected) do
     if status == 200 and body:find(text, 1, true) then
       return
@@ -40,8 +41,8 @@ function done(summary, latency)
   local lost = summary.errors.connect + summary.errors.read + summary.errors.write + summary.errors.timeout
   io.stderr:write(threads[1]:get("first_wrong"))
   print(string.format(
-    '{"calls": %d, "seconds": %f, "bytes": %.0f, "p50_ms": %f, "p99_ms": %f, "failed": %d}',
-    summary.requests, summary.duration / 1e6, summary.bytes,
-    latency:percentile(50) / 1000, latency:percentile(99) / 1000, threads[1]:get("wrong") + lost
+    '{"calls": %d, "seconds": %f, "bytes": %.0f, "p50_ms": %f, "p99_ms": %f, "generator_seconds": %f, "failed": %d}',
+    summary.requests, summary.duration / 1e6, threads[1]:get("bytes"),
+    latency:percentile(50) / 1000, latency:percentile(99) / 1000, os.clock(), threads[1]:get("wrong") + lost
   ))
 end

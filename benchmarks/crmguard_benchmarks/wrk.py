@@ -26,9 +26,11 @@ class Measured(NamedTuple):
     calls: int
     seconds: float
     bytes: float
-    """Of all the replies, with their headers."""
+    """Of all the replies' bodies."""
     p50_ms: float
     p99_ms: float
+    generator_seconds: float
+    """The processor time that sending and checking took."""
 
     @property
     def per_second(self) -> float:
@@ -59,7 +61,7 @@ def wrk(
     return Measured(**totals)
 
 
-def cpu_seconds(pids: Iterable[int]) -> float:
+def cpu_seconds(pids: Iterable[int | None]) -> float:
     return sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids)
 
 

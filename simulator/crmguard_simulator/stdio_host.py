@@ -3,20 +3,23 @@
 So one configuration shows both the before and the after. With no stack up, it is the hardened server.
 """
 
-from dataclasses import replace
+from crmguard_server.runtime.collector import importing
 
-import anyio
-import click
+with importing():
+    from dataclasses import replace
 
-from crmguard_server.call import Blueprint, Request
-from crmguard_server.commands.loading import load_blueprint
-from crmguard_server.commands.options import home_option
-from crmguard_server.config.home import Home
-from crmguard_server.config.settings import load_settings
-from crmguard_server.refusal import Refusal
-from crmguard_server.transport.stdio import HOW_TO_START, serve_stdio
-from crmguard_simulator.controls import label
-from crmguard_simulator.running_stack import Weakening, warn_of_weakening, weakening_of
+    import anyio
+    import click
+
+    from crmguard_server.call import Blueprint, Request
+    from crmguard_server.commands.loading import load_blueprint
+    from crmguard_server.commands.options import home_option
+    from crmguard_server.config.home import Home
+    from crmguard_server.config.settings import load_settings
+    from crmguard_server.refusal import Refusal
+    from crmguard_server.transport.stdio import HOW_TO_START, serve_stdio
+    from crmguard_simulator.controls import label
+    from crmguard_simulator.running_stack import Weakening, warn_of_weakening, weakening_of
 
 
 def only_while_unchanged(blueprint: Blueprint, home: Home, at_start: Weakening) -> Blueprint:

@@ -1,6 +1,5 @@
 """Measures every server in shuffled rounds, so that the machine's noise falls on all alike."""
 
-import json
 import os
 import platform
 import random
@@ -9,13 +8,25 @@ from contextlib import ExitStack
 from statistics import median
 from typing import Any, NamedTuple
 
+import httpx2
+import psutil
 from rich.console import Group, RenderableType
 from rich.table import Table
 
 from crmguard_agent.sign_in import fetch_tokens
+from crmguard_benchmarks.bench.generators import Generator, best_generator
 from crmguard_benchmarks.bench.rivals import RIVALS, Missing, node_version, started
 from crmguard_benchmarks.load.profiles import LIFTED
-from crmguard_benchmarks.load.running import locust
+from crmguard_benchmarks.wire import (
+    INITIALIZE,
+    INITIALIZED,
+    OLDER_VERSION,
+    Request,
+    headers_for,
+    older_tool_call,
+    tool_call,
+)
+from crmguard_benchmarks.wrk import SERIAL, cpu_seconds
 from crmguard_server.commands.terminal import err, progress
 from crmguard_server.config.home import Home, SetupError
 from crmguard_simulator.commands.options import finish
@@ -26,31 +37,43 @@ from crmguard_simulator.scratch import scratch_stack
 from crmguard_simulator.stack import Stack
 
 CONNECTIONS = 32
-WARM_SECONDS = 2
-GET, NOTES = ("deal_get", {"deal_id": 4821}), ("deal_notes_list", {"deal_id": 4821})
-SEARCH = ("crm_search", {"query": "opportunity 4821"})
-WORKLOADS = {"read": "One record read", "summary": "The summary flow"}
+FIRST_WARM_SECONDS, WARM_SECONDS = 3, 1
+DEAL: dict[str, object] = {"deal_id": 4821}
+GET, NOTES = ("deal_get", DEAL), ("deal_notes_list", DEAL)
+SEARCH: tuple[str, dict[str, object]] = ("crm_search", {"query": "opportunity 4821"})
+RECORDS = ("Fleet tracking", "Site visit")
+"""Every reply must hold one of these: the deal's name, or a note's text."""
+WORKLOADS = {"read": "One record read", "older": "The same, older era", "summary": "The summary flow"}
 NOTE = "crmguard has every control on and syncs its audit log. Its limits are raised, but still charged."
+FLATTENED = "Locust competes with the servers for the processor, which flattens the ratios. Install wrk for true ones."
+
+
+class Server(NamedTuple):
+    url: str
+    pid: int | None
+    token: str
 
 
 class Entrant(NamedTuple):
     name: str
     workload: str
-    job: dict[str, Any]
+    server: Server
+    requests: list[Request]
+    """Together they are one read, or one flow."""
 
 
-def race(home: Home, peers: Sequence[str], rounds: int, seconds: float) -> dict[str, Any]:
+def race(home: Home, peers: Sequence[str], rounds: int, seconds: int) -> dict[str, Any]:
+    generator, generate = best_generator()
     with ExitStack() as running:
         entrants, missing = _line_up(home, peers, running)
         results: dict[tuple[str, str], list[dict[str, float]]] = {(each.name, each.workload): [] for each in entrants}
+        warm: set[str] = set()
         with progress("Measuring", rounds * len(entrants)) as advance:
             for _ in range(rounds):
-                for name, workload, job in random.sample(entrants, len(entrants)):
-                    asked = json.dumps(job | {"warm": WARM_SECONDS, "seconds": seconds})
-                    [measured] = locust("bench.py", "--headless", "-u", str(CONNECTIONS), "-r", "1000", "--job", asked)
-                    if errors := measured.pop("errors"):
-                        raise SetupError(f"{name} failed in the {workload} workload: {errors[0]}")
-                    results[name, workload].append(measured)
+                for entrant in random.sample(entrants, len(entrants)):
+                    _measure(generate, entrant, WARM_SECONDS if entrant.name in warm else FIRST_WARM_SECONDS)
+                    warm.add(entrant.name)
+                    results[entrant.name, entrant.workload].append(_measure(generate, entrant, seconds))
                     advance(1)
     rows = [
         {"server": name, "workload": workload} | _summed_up(each, results["crmguard", workload])
@@ -63,14 +86,33 @@ def race(home: Home, peers: Sequence[str], rounds: int, seconds: float) -> dict[
         "machine": machine,
         "rounds": rounds,
         "connections": CONNECTIONS,
+        "generator": generator,
         "note": NOTE,
         "missing": missing,
         "results": rows,
     }
 
 
+def _measure(generate: Generator, entrant: Entrant, seconds: int) -> dict[str, float]:
+    server, cpu_before = entrant.server, cpu_seconds([entrant.server.pid])
+    try:
+        measured = generate(server.url, entrant.requests, CONNECTIONS, seconds, RECORDS)
+    except SetupError as failure:
+        raise SetupError(f"{entrant.name} failed in the {entrant.workload} workload: {failure}") from None
+    done = measured.calls / len(entrant.requests)
+    return {
+        "per_second": done / measured.seconds,
+        "cpu_us": (cpu_seconds([server.pid]) - cpu_before) / done * 1e6,
+        "p50_ms": measured.p50_ms,
+        "p99_ms": measured.p99_ms,
+        "memory_mb": psutil.Process(server.pid).memory_info().rss / 1e6,
+        "bytes": measured.bytes / done,
+        "generator_load": measured.generator_seconds / measured.seconds,
+    }
+
+
 def _line_up(home: Home, peers: Sequence[str], running: ExitStack) -> tuple[list[Entrant], dict[str, str]]:
-    def start(without: frozenset[str]) -> tuple[Stack, dict[str, Any]]:
+    def start(without: frozenset[str]) -> tuple[Stack, Server]:
         stack = scratch_stack(home, without, writes=False)
         stack.settings = stack.settings.model_copy(update=LIFTED | {"token_ttl": 86400})
         stack.start_method = "spawn"  # as it is deployed, and so that its memory is its own
@@ -78,11 +120,7 @@ def _line_up(home: Home, peers: Sequence[str], running: ExitStack) -> tuple[list
         tokens = finish(
             fetch_tokens(flow_login(stack.home, stack.urls["issuer"], "summary", "rep"), stack.urls["read"])
         )
-        return stack, {
-            "url": stack.urls["read"],
-            "pid": stack.children["read"].process.pid,
-            "token": tokens["access_token"],
-        }
+        return stack, Server(stack.urls["read"], stack.children["read"].process.pid, tokens["access_token"])
 
     (stack, hardened), (_, naive) = start(HARDENED), start(NAIVE)
     servers, missing = {"crmguard": hardened}, {}
@@ -93,16 +131,34 @@ def _line_up(home: Home, peers: Sequence[str], running: ExitStack) -> tuple[list
                 url, pid = running.enter_context(
                     started(RIVALS[name](home.path / "peers" / name), stack.urls["crm"], crm_token)
                 )
-            servers[name] = {"url": url, "pid": pid, "token": "none"}
+            servers[name] = Server(url, pid, "none")
         except Missing as why:
             missing[name] = str(why)
-    calls = {"read": [GET], "summary": [GET, NOTES]}
     entrants = [
-        Entrant(name, workload, job | {"calls": calls[workload]})
+        Entrant(name, workload, server, _requests(server, workload))
         for workload in WORKLOADS
-        for name, job in servers.items()
+        for name, server in servers.items()
     ]
-    return [*entrants, Entrant("naive stack", "summary", naive | {"calls": [SEARCH, NOTES]})], missing
+    searching = [tool_call(naive.token, *call) for call in (SEARCH, NOTES)]
+    return [*entrants, Entrant("naive stack", "summary", naive, searching)], missing
+
+
+def _requests(server: Server, workload: str) -> list[Request]:
+    if workload == "older":
+        headers, body = older_tool_call(server.token, *GET, request_id=SERIAL)  # within a session, ids must differ
+        return [(headers | _shake_hands(server.url, server.token), body)]
+    calls = [GET] if workload == "read" else [GET, NOTES]
+    return [tool_call(server.token, *call) for call in calls]
+
+
+def _shake_hands(url: str, token: str) -> dict[str, str]:
+    """The older era's handshake. Returns the header that names the session, if the server has opened one."""
+    headers = headers_for(token, OLDER_VERSION)
+    with httpx2.Client(headers=headers, trust_env=False, timeout=30) as http:
+        opened = http.post(url, content=INITIALIZE).raise_for_status()
+        session = {name: value for name, value in opened.headers.items() if name == "mcp-session-id"}
+        http.post(url, content=INITIALIZED, headers=session).raise_for_status()
+    return session
 
 
 def _summed_up(rounds: list[dict[str, float]], ours: list[dict[str, float]]) -> dict[str, Any]:
@@ -141,10 +197,10 @@ def for_a_terminal(report: dict[str, Any]) -> RenderableType:
                 table.add_row(row["server"], *(shown(row[name]) for name, (_, shown) in columns.items()))
         parts += [table, ""]
     method = (
-        f"Medians (and ranges) of {report['rounds']} shuffled rounds, {CONNECTIONS} connections; p50 and p99 in ms."
+        f"Medians (and ranges) of {report['rounds']} shuffled rounds by {report['generator']}, "
+        f"{CONNECTIONS} connections; p50 and p99 are of one call, in ms."
     )
-    busy = any(row["generator_load"]["median"] > 0.9 for row in report["results"])
-    warning = ["Locust used a whole core, so it may have held the fastest server back."] * busy
+    warning = [FLATTENED] if report["generator"] == "Locust" else []
     return Group(
         *parts,
         method,

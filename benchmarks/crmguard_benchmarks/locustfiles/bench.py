@@ -1,69 +1,64 @@
-"""For `crmguard bench`: the same few calls, as fast as one server will take them. It does as little as it can."""
+"""For `crmguard bench` without wrk: the job's requests in turn, as fast as one server will take them."""
 
 import json
 import time
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 import gevent
-import psutil
 from geventhttpclient import HTTPClient
 from locust import User, events, task
 from locust.env import Environment
 
-from crmguard_benchmarks.wire import tool_call
+from crmguard_benchmarks.wrk import SERIAL
 
-flows: list[tuple[float, int]] = []
-"""Each finished flow's seconds and bytes."""
+replies: list[tuple[float, int]] = []
+"""The milliseconds and the bytes of each."""
+sent = count()
 
 
 @events.init_command_line_parser.add_listener  # type: ignore[untyped-decorator]
 def add_options(parser: Any) -> None:
-    parser.add_argument("--job", type=json.loads, required=True)
+    parser.add_argument("--job", type=lambda path: json.loads(Path(path).read_bytes()), required=True)
 
 
 @events.test_start.add_listener  # type: ignore[untyped-decorator]
-def measure(environment: Environment, **_: object) -> None:
-    def warm_then_measure(job: dict[str, Any]) -> None:
-        server = psutil.Process(job["pid"])
-        gevent.sleep(job["warm"])
-        flows.clear()
-        started, cpu, own_cpu = time.perf_counter(), sum(server.cpu_times()[:2]), time.process_time()
-        gevent.sleep(job["seconds"])
-        elapsed, done = time.perf_counter() - started, sorted(flows) or [(0, 0)]
-        measured = {
-            "per_second": len(flows) / elapsed,
-            "cpu_us": (sum(server.cpu_times()[:2]) - cpu) / len(done) * 1e6,
-            "p50_ms": done[len(done) // 2][0] * 1000,
-            "p99_ms": done[len(done) * 99 // 100][0] * 1000,
-            "memory_mb": server.memory_info().rss / 1e6,
-            "bytes": done[0][1],
-            "generator_load": (time.process_time() - own_cpu) / elapsed,
-        }
-        assert environment.runner is not None
-        print(
-            json.dumps(measured | {"errors": [each["msg"] for each in environment.runner.exceptions.values()]}),
-            flush=True,
-        )
-        environment.runner.quit()
-
+def start_the_clock(environment: Environment, **_: object) -> None:
     assert environment.parsed_options is not None
-    gevent.spawn(warm_then_measure, environment.parsed_options.job)
+    gevent.spawn_later(environment.parsed_options.job["seconds"], finish, environment, time.time(), time.process_time())
+
+
+def finish(environment: Environment, started: float, own_cpu: float) -> None:
+    assert environment.runner is not None
+    errors, done = [each["msg"] for each in environment.runner.exceptions.values()], sorted(replies)
+    totals: dict[str, object] = {"errors": errors or ([] if done else ["None was answered."])}
+    if done:
+        totals |= {
+            "calls": len(done),
+            "seconds": time.time() - started,
+            "bytes": sum(size for _, size in done),
+            "p50_ms": done[len(done) // 2][0],
+            "p99_ms": done[len(done) * 99 // 100][0],
+            "generator_seconds": time.process_time() - own_cpu,
+        }
+    print(json.dumps(totals), flush=True)
+    environment.runner.quit()
 
 
 class Caller(User):
     """On FastHttpUser's own connection, without its per-request statistics: they would take a core from the server."""
 
     def on_start(self) -> None:
-        job = self.environment.parsed_options.job
-        self._http = HTTPClient.from_url(job["url"], network_timeout=30)
-        self._calls = [tool_call(job["token"], tool, arguments) for tool, arguments in job["calls"]]
+        self._job = self.environment.parsed_options.job
+        self._http = HTTPClient.from_url(self._job["url"], network_timeout=30)
 
     @task
-    def flow(self) -> None:
-        started, size = time.perf_counter(), 0
-        for headers, body in self._calls:
-            answer = bytes(self._http.post("/mcp", body, headers).read())
-            if b"Fleet tracking" not in answer and b"Site visit" not in answer:
-                raise RuntimeError(f"not the record: {answer[:200]!r}")
-            size += len(answer)
-        flows.append((time.perf_counter() - started, size))
+    def call(self) -> None:
+        serial, position = divmod(next(sent), len(self._job["calls"]))
+        (headers, body), started = self._job["calls"][position], time.perf_counter()
+        response = self._http.post("/mcp", body.replace(SERIAL, f"{serial:012}").encode(), headers)
+        answer = bytes(response.read())
+        if response.status_code != 200 or not any(text.encode() in answer for text in self._job["expected"]):
+            raise RuntimeError(f"HTTP {response.status_code} {answer[:300]!r}")
+        replies.append(((time.perf_counter() - started) * 1000, len(answer)))

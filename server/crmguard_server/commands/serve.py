@@ -8,6 +8,7 @@ from click.core import ParameterSource
 
 from crmguard_server.commands.options import home_option
 from crmguard_server.config.home import Home
+from crmguard_server.runtime.collector import importing
 from crmguard_server.runtime.stopping import stoppable, uninterrupted
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def serve(
 
     It finds the CRM and the authorization server through the settings, or through the stack that is up in the home.
     """
-    with uninterrupted():
+    with uninterrupted(), importing():
         from crmguard_server.config.settings import load_settings
 
         settings = load_settings(home)
@@ -114,7 +115,7 @@ def _open(service: str, tools: Sequence[str], settings: "Settings", home: Home) 
 
 
 def _serve_stdio(service: str, tools: Sequence[str], settings: "Settings", home: Home) -> None:
-    with uninterrupted():
+    with uninterrupted(), importing():
         import anyio
 
         from crmguard_server.commands.loading import load_blueprint
