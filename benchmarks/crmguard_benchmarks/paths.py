@@ -72,9 +72,13 @@ def figures(folder: Path) -> Iterator[Figure]:
 
 
 def lone_calls(stack: Stack, rounds: int = CALLS) -> Iterator[Figure]:
-    newer, older = Caller(stack, "read"), Caller(stack, "read", era=older_tool_call)
-    writer, serial = Caller(stack, "write"), iter(range(rounds))
-    with hosting([*STDIO_COMMAND, "read"], stdio_variables(stack, "read")) as host:
+    serial = iter(range(rounds))
+    with (
+        closing(Caller(stack, "read")) as newer,
+        closing(Caller(stack, "read", era=older_tool_call)) as older,
+        closing(Caller(stack, "write")) as writer,
+        hosting([*STDIO_COMMAND, "read"], stdio_variables(stack, "read")) as host,
+    ):
         calls = {
             "newer": lambda: newer.call("deal_get", deal_id=4821),
             "older": lambda: older.call("deal_get", deal_id=4821),
@@ -93,10 +97,13 @@ def gated_write(stack: Stack, rounds: int = GATED_WRITES) -> Iterator[Figure]:
     with closing(connect(stack.company.crm_database)) as db:
         still_open = "SELECT id FROM deals WHERE owner_id = 'rep' AND id != 4821 AND stage NOT IN ('won', 'lost')"
         deals = iter([deal for (deal,) in db.execute(still_open)])
-    agent, reader = Caller(stack, "write"), Caller(stack, "read")
     approver = asyncio.run(Person.sign_in(stack.home, stack.urls, "desk", "duty"))
     headers = {"Authorization": f"Bearer {approver.token}"}
-    with httpx2.Client(base_url=f"{approver.url}/api/proposals", headers=headers, trust_env=False) as desk:
+    with (
+        closing(Caller(stack, "write")) as agent,
+        closing(Caller(stack, "read")) as reader,
+        httpx2.Client(base_url=f"{approver.url}/api/proposals", headers=headers, trust_env=False) as desk,
+    ):
 
         def close_a_deal() -> bytes:
             proposed = agent.data("deal_close", deal_id=next(deals), outcome="won", reason="They have signed.")

@@ -52,6 +52,9 @@ class Caller:
         self.connection.request("POST", "/mcp", body, headers)
         return self.connection.getresponse().read()
 
+    def close(self) -> None:
+        self.connection.close()
+
     def data(self, tool: str, **arguments: object) -> Any:
         return json.loads(self.call(tool, **arguments))["result"]["structuredContent"]
 

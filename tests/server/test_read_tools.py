@@ -4,6 +4,7 @@ from decimal import Decimal
 import jsonschema
 import pytest
 
+from crmguard_server.masking.masker import Masker
 from tests.mcp_client import Mcp
 from tests.support import DEAL
 
@@ -116,11 +117,37 @@ def test_hidden_hits_do_not_show_in_how_a_search_is_paged(company, site, shown):
     assert {page["total"] for page in pages} == {len(expected)}
 
 
-def test_a_search_with_over_a_thousand_hits_is_refused(company, site):
+@pytest.mark.parametrize("hidden", [0, 1, 150])
+@pytest.mark.parametrize(("shown", "told"), [(99, {"total": 99}), (100, {"at_least": 100}), (400, {"at_least": 100})])
+def test_a_broad_search_stops_counting_at_a_hundred_hits_that_are_shown(company, site, hidden, shown, told):
+    company.sql("UPDATE deals SET name = 'Plain'")
+    company.sql("UPDATE deals SET owner_id = 'rep', name = 'Lot 601' WHERE id <= ?", hidden + shown)
+    company.sql("UPDATE deals SET name = 'Ring +48 601 234 567' WHERE id <= ?", hidden)
+    refused = site.read().call("deal_list", owner_id="me", name_contains="601").error
+    cursor = refused.pop("cursor")
+    assert refused == {"code": "too_many_rows", "limit": 25} | told
+    page = site.read().call("deal_list", owner_id="me", name_contains="601", cursor=cursor).data
+    assert (page["total"], page["items"][0]["deal_id"]) == (shown, hidden + 1)
+
+
+def test_a_broad_search_masks_no_more_names_for_more_hits(company, site, monkeypatch):
+    names, text, counts = [], Masker.text, []
+    monkeypatch.setattr(Masker, "text", lambda masker, typed: names.append(typed) or text(masker, typed))
+    for hits in (100, 3000):
+        company.sql("UPDATE deals SET owner_id = 'rep', name = 'Batch' WHERE id <= ?", hits)
+        names.clear()
+        assert site.read().call("deal_list", owner_id="me", name_contains="batch").error["at_least"] == 100
+        counts.append(len(names))
+    assert counts == [125, 125]
+
+
+def test_a_search_with_over_a_thousand_hits_cannot_be_paged(company, site):
     company.sql("UPDATE deals SET owner_id = 'rep', name = 'Batch' WHERE id <= 1000")
-    assert site.read().call("deal_list", owner_id="me", name_contains="batch").error["total"] == 1000
+    search = {"owner_id": "me", "name_contains": "batch"}
+    search["cursor"] = site.read().call("deal_list", **search).error["cursor"]
+    assert site.read().call("deal_list", **search).data["total"] == 1000
     company.sql("UPDATE deals SET owner_id = 'rep', name = 'Batch' WHERE id = 1001")
-    assert "Over 1,000 records" in site.read().call("deal_list", owner_id="me", name_contains="batch").text
+    assert "Over 1,000 records" in site.read().call("deal_list", **search).text
 
 
 def test_changed_within_days_counts_back_from_now(company, site):

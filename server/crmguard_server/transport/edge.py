@@ -4,6 +4,7 @@ It stands outside the SDK because the SDK's own hooks never see a bad token, hos
 """
 
 import math
+import re
 from contextlib import ExitStack, suppress
 
 import mcp_types as types
@@ -123,7 +124,8 @@ class Edge:
             error = "invalid_token" if status == 401 else refusal.code
             challenge = []
             if refusal.code != "no_token":  # RFC 6750: a request without any token gets no error code
-                challenge += [f'error="{error}"', f'error_description="{refusal.message}"']
+                description = re.sub(r"[^ !#-\[\]-~]", "?", refusal.message)  # all that it allows in the header
+                challenge += [f'error="{error}"', f'error_description="{description}"']
             starting = theirs(starting_scopes(self._services.blueprint), self._services.settings)
             if scope := refusal.details.get("scope", " ".join(starting)):
                 challenge += [f'scope="{scope}"']
