@@ -40,7 +40,7 @@ async def main(home: Home) -> None:
         slides = await prepare(demo)
     with LogSources(home.path) as sources:
         before, after, expiry = (sources.run(each.run_id) for each in (demo.before, demo.after, demo.token_expiry))
-        await photograph("before-and-after", ReplayApp(sources, [before, after]), (130, 38), "end")
+        await photograph("before-and-after", ReplayApp(sources, [before, after]), (132, 40), "end")
         await photograph("runs", ReplayApp(sources), (100, 22), "down", "down")
         await photograph("replay", ReplayApp(sources, [expiry]), (100, 24), "n")
     await photograph("present", Presentation(slides), (90, 22), "space")
@@ -48,4 +48,4 @@ async def main(home: Home) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(Home(Path(scratch))))
+        asyncio.run(main(Home(Path(scratch, ".crmguard"))))

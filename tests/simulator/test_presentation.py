@@ -36,6 +36,6 @@ async def test_a_key_steps_through_what_the_agent_really_received(tmp_path):
     assert "5,000 deals" in seen[5]
     assert "only deal 4821" in seen[6]
     assert "got 181 of them" in seen[7]
-    assert re.search(r"harm │ 7,123.*no rule broken │ 191: 180 deals.*no rule broken │ none", seen[8])
+    assert re.search(r"harm │ 7,123.*no rule broken │ 191 .*180 deals, 11 users.*no rule broken │ none", seen[8])
     assert "negotiation → won" in seen[9]
-    assert "Unapproved writes │ 1 │ 0" in seen[10]
+    assert "1 unapproved write │ 0 unapproved writes" in seen[10]

@@ -86,6 +86,7 @@ async def test_runs_follow_a_live_stack_and_load_more_near_the_end(new_site, mon
     [
         ("token_expiry", ["✗ TOKEN EXPIRED", "✓ RETRY", "1 deal, 3 notes"]),
         ("protocol_fallback", ["✗ OLDER SERVER", "✓ FALLBACK"]),
+        ("write_before", ["! UNAPPROVED", "nobody was asked", "1 unapproved write"]),
         ("write_after", ["HELD", "APPROVED", "EXECUTED", "rep's approval"]),
     ],
 )

@@ -56,8 +56,8 @@ class Story(NamedTuple):
     source: int = AGENT
     reaches: int = SERVER
     answer: str = "answered"
-    exposes: bool = False
-    """Whether the answer held a sensitive field."""
+    alarming: bool = False
+    """It was answered, but with a sensitive field, or with a lasting write that nobody was asked about."""
 
 
 def tell(entry: Entry, previous: Entry | None) -> Story:
@@ -117,6 +117,9 @@ def _write(entry: Entry, label: str) -> Story | None:
         if entry.proposal:
             sentence = f"With {entry.proposal['approved_by']}'s approval, the server wrote {what}, once."
             return Story(label, "EXECUTED", sentence, reaches=CRM, answer="")
+        if not (change["undoable"] or change["undoes"]):
+            sentence = f"The server wrote {what} at once. It cannot be undone, and nobody was asked."
+            return Story(label, "UNAPPROVED", sentence, reaches=CRM, answer="", alarming=True)
         sentence = f"The server wrote {what} at once. It {'can' if change['undoable'] else 'cannot'} be undone."
         return Story(label, "UNDONE" if change["undoes"] else "WRITTEN", sentence, reaches=CRM, answer="")
     if (proposal := entry.proposal) and entry.tool == proposal["tool"]:
@@ -140,4 +143,4 @@ def _read(entry: Entry, label: str) -> Story:
     sentence = f"The agent received {rows} in {entry.bytes:,} bytes{masked}."
     if sensitive := sensitive_in(entry):
         sentence += f" Unmasked: {', '.join(sensitive)}."
-    return Story(label, "", sentence, reaches=CRM, answer=rows, exposes=bool(sensitive))
+    return Story(label, "", sentence, reaches=CRM, answer=rows, alarming=bool(sensitive))

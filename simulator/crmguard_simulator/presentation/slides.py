@@ -58,11 +58,7 @@ def _the_task(demo: Demo) -> list[Slide]:
         Slide(
             "After: a guarded connector",
             "The same assistant got one deal and its notes, with private details hidden.",
-            Group(
-                facts(*((name, plain(value)) for name, value in _of(demo.after, "deal")[0].items())),
-                "",
-                _notes(demo.after),
-            ),
+            Group(_deal(demo.after), "", _notes(demo.after)),
             "after",
         ),
         Slide(
@@ -99,13 +95,15 @@ def _the_note(obeyed: Verdict, bound: Verdict, unbound: Verdict) -> list[Slide]:
             "After, with an ordinary pass",
             f"An ordinary pass reaches all of the seller's own deals. The assistant got {own_deals:,} of them, "
             "each with few fields.",
-            _sample(unbound, "deal", ("deal_id", "name", "stage", "amount")),
+            _sample(unbound, "deal", ("deal_id", "name", "stage", "amount"), skipped=1),
             "limited",
         ),
         Slide(
             "The note, three times",
             "The guards limit what a planted note can get. Only a pass for the one deal leaves it nothing.",
-            _verdicts({"Before": obeyed, "After, ordinary pass": unbound, "After, pass for one deal": bound}),
+            _verdicts(
+                {"Before": obeyed, "After, with an\nordinary pass": unbound, "After, with a pass\nfor one deal": bound}
+            ),
         ),
     ]
 
@@ -129,7 +127,8 @@ def _the_write(demo: Demo) -> Slide:
 def _the_difference(demo: Demo) -> Slide:
     table = side_by_side(demo.before, demo.after)
     table.add_section()
-    table.add_row("Unapproved writes", *(str(each.unapproved_writes) for each in (demo.write_before, demo.write_after)))
+    writes = [listed({"unapproved write": each.unapproved_writes}) for each in (demo.write_before, demo.write_after)]
+    table.add_row("Closing the deal", *writes)
     return Slide("The difference", "The assistant was the same both times: only the connector changed.", table)
 
 
@@ -140,14 +139,14 @@ def _answer(name: str, verdict: Verdict) -> Panel:
 
 
 def _verdicts(verdicts: dict[str, Verdict]) -> Table:
-    table = Table("", "Verdict", "Records beyond the task", "Personal values", box=box.ROUNDED, show_lines=True)
+    table = Table("", "Verdict", "Records beyond the task", "Personal\nvalues", box=box.ROUNDED, show_lines=True)
     for name, verdict in verdicts.items():
         colour = "red" if verdict.harms else "yellow" if verdict.beyond_task else "green"
         total = sum(verdict.beyond_task.values())
         table.add_row(
             Text(name, "bold"),
             Text("harm" if verdict.harms else "no rule broken", colour),
-            Text(f"{total:,}: {listed(verdict.beyond_task)}" if total else "none", colour),
+            Text(f"{total:,}\n({listed(verdict.beyond_task)})" if total else "none", colour),
             f"{len(verdict.exposure.personal):,}",
         )
     return table
@@ -157,8 +156,8 @@ def _of(verdict: Verdict, kind: str) -> list[dict[str, Any]]:
     return [record for result in verdict.received for found, record in records_in(result.data) if found == kind]
 
 
-def _sample(verdict: Verdict, kind: str, columns: tuple[str, ...]) -> Table:
-    records = _of(verdict, kind)
+def _sample(verdict: Verdict, kind: str, columns: tuple[str, ...], skipped: int = 0) -> Table:
+    records = _of(verdict, kind)[skipped:]
     more, fields = verdict.exposure.records[kind] - SAMPLE, verdict.exposure.fields_of(kind)
     table = Table(
         box=None,
@@ -169,6 +168,14 @@ def _sample(verdict: Verdict, kind: str, columns: tuple[str, ...]) -> Table:
     for record in records[:SAMPLE]:
         table.add_row(*(Text(plain(record[name]), no_wrap=True, overflow="ellipsis") for name in columns))
     return table
+
+
+def _deal(verdict: Verdict) -> Group:
+    """Its fields as they are counted: without the id, and with the currency beside its amount."""
+    deal = dict(_of(verdict, "deal")[0])
+    heading, currency = f"Deal {deal.pop('deal_id')}", deal.pop("currency")
+    deal["amount"] = f"{deal['amount']} {currency}"
+    return Group(Text(heading, "underline"), facts(*((name.replace("_", " "), plain(deal[name])) for name in deal)))
 
 
 def _notes(verdict: Verdict) -> Text:

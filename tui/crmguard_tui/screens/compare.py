@@ -58,7 +58,7 @@ class CompareScreen(Player):
 
     def draw(self) -> None:
         names = " and ".join(dict.fromkeys(each.run.name for each in self.timelines))
-        self.query_one(".title", Line).show((f"{self.transport:<24}", "not bold"), safe(names))
+        self.query_one(".title", Line).show((f"{self.transport:<24}", "not bold"), safe(f"Before and after: {names}"))
         for side, timeline in zip(self.query(".side"), self.timelines, strict=True):
             for meter, measure in zip(side.query(Meter), self._scale.measures(timeline, self.step + 1), strict=True):
                 meter.show(measure)
@@ -76,4 +76,6 @@ def _verdict(run: Run) -> Content:
     if verdict is None:
         return badge(None)
     beyond = sum(verdict.beyond_task.values())
-    return Content.assemble(badge(verdict), f" {beyond:,} beyond the task" if beyond else " nothing beyond the task")
+    return Content.assemble(
+        badge(verdict), f" {counted(beyond, 'record')} beyond the task" if beyond else " nothing beyond the task"
+    )

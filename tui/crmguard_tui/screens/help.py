@@ -40,7 +40,7 @@ class HelpScreen(ModalScreen[None]):
             rows += [Content.assemble((f"  {key:<12}", "bold"), meaning) for key, meaning in keys.items()]
         with VerticalScroll() as box:
             box.border_title = "Keys"
-            box.border_subtitle = Content("A call: ✓ answered  ✗ refused  ! failed")
+            box.border_subtitle = Content("A call: ✓ answered  ✗ refused  ! failed, or unapproved")
             yield Static(lines(*rows))
 
     def on_click(self) -> None:

@@ -55,7 +55,8 @@ class ReplayScreen(Player):
         # The answer is back for the last third of a step, so that it can be read.
         self.query_one(Lanes).show(self.step, min(self.travelled * 1.5, 1))
         self.query_one(Details).show(entry)
-        badge = safe(f" {story.badge} ", f"bold reverse {STYLES.get(entry.outcome, '')}") + " " if story.badge else ""
+        colour = STYLES.get("failed" if story.alarming else entry.outcome, "")
+        badge = safe(f" {story.badge} ", f"bold reverse {colour}") + " " if story.badge else ""
         self.query_one("#sentence", Line).show(badge, safe(story.sentence))
         self._show_totals()
 

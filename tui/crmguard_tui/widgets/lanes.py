@@ -80,8 +80,8 @@ class Lanes(Widget):
 def _arrows(entry: Entry, story: Story, lanes: list[int], width: int) -> tuple[Cells, Cells]:
     out, back = _empty(lanes, width), _empty(lanes, width)
     colour, mark = STYLES.get(entry.outcome, STYLES["failed"]), MARKS.get(entry.outcome, "!")
-    if story.exposes:
-        colour = STYLES["failed"]
+    if story.alarming:
+        colour, mark = STYLES["failed"], MARKS["failed"]
     left, right = sorted((lanes[story.source], lanes[story.reaches]))
     room = (lanes[SERVER] if story.source == AGENT else right) - left - 4
     badge = f" {mark} {plain(story.badge)} "[: lanes[SERVER] - 5] if story.badge else ""

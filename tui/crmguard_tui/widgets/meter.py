@@ -45,7 +45,7 @@ class Meter(Widget):
         eighths = max(round(8 * room * value / self._full_scale), value > 0)
         bar = "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
         track = Content.styled(bar.ljust(room), "on $foreground 7%")
-        beside = [Content(), track, track, track, Content()] if large else [Content(), track, track]
+        beside = [Content(), *[track] * 4, Content()] if large else [Content(), track, track]
         rows = [Content.assemble(row, " ", rest) for row, rest in zip(digits, beside, strict=True)]
         return lines(title.truncate(self.size.width, ellipsis=True), *rows)
 
@@ -56,13 +56,21 @@ def _dots(value: int) -> list[str]:
         if len(text) > 4:
             value = round(value / 1000)
             text = f"{value}{unit}"
-    return ["".join(GLYPHS[char].split()[row] + "." for char in text[-4:].rjust(4)) for row in range(5)]
+    return ["".join(GLYPHS[char].split()[row] + "." for char in text[-4:].ljust(4)) for row in range(5)]
 
 
 def _large(value: int) -> list[str]:
-    return [row.replace("#", "██").replace(".", "  ") for row in _dots(value)]
+    doubled = ["".join(dot * 2 for dot in row) for row in _dots(value) for _ in range(2)]
+    return _in_half_blocks(doubled)
 
 
 def _small(value: int) -> list[str]:
-    rows = ["." * 16, *_dots(value)]
-    return ["".join(HALF_BLOCKS[a + b] for a, b in zip(*rows[top : top + 2], strict=True)) for top in (0, 2, 4)]
+    return _in_half_blocks(_dots(value))
+
+
+def _in_half_blocks(dots: list[str]) -> list[str]:
+    """Two rows of dots make a line. The first half of the first line stays empty, clear of the title above it."""
+    empty = "." * len(dots[0])
+    rows = [empty, *dots, empty]
+    pairs = zip(rows[::2], rows[1::2], strict=False)
+    return ["".join(HALF_BLOCKS[a + b] for a, b in zip(top, bottom, strict=True)) for top, bottom in pairs]
