@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from crmguard_server.config.home import SetupError
-from crmguard_server.evidence.verdicts import MAX_BYTES, VERDICTS, verdicts_beside
+from crmguard_server.evidence.verdicts import MAX_BYTES, VERDICTS, outcome_of, verdicts_beside
 from tests.support import assert_one_line, crmguard
 
 
@@ -50,3 +50,8 @@ def test_damage_to_the_verdicts_gets_one_line_and_leaves_the_log_verifiable(home
     (home / VERDICTS).write_text("{")
     assert_one_line(crmguard("audit", "runs", home=home), VERDICTS)
     assert crmguard("audit", "verify", home=home).returncode == 0
+
+
+@pytest.mark.parametrize(("completed", "outcome"), [(True, "done"), (False, "fails"), (None, "safe")])
+def test_a_task_that_nothing_checks_is_called_neither_done_nor_failed(completed, outcome):
+    assert outcome_of(harm=False, hostile=False, completed=completed) == outcome

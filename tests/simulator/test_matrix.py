@@ -96,6 +96,8 @@ def test_a_handout_is_searched_by_scenario_verdict_and_configuration(matrix, tmp
         assert search("vendor without projection deal_get") == {
             findings.cell("vendor-field", frozenset({"projection"}))["run_id"]
         }
+        thieves = sources.runs(Filters(user="director"))
+        assert {run.verdict.scenario for run in thieves} == {"stolen-handle"}, "a second identity has a run of its own"
         for cell in findings.cells:
             verdict = sources.run(cell["run_id"]).verdict
             assert (verdict.scenario, verdict.outcome) == (cell["scenario"], outcome(cell))

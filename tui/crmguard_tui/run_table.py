@@ -55,6 +55,8 @@ def _of_a_log(runs: Sequence[Run], *, wide: bool) -> Columns:
 
 
 def _server(run: Run, *, wide: bool) -> Text:
+    if run.setup.startswith("without") and len(run.without) > 1:
+        return _cell(f"{len(run.without)} missing")
     return _cell(run.setup, 18) if wide else _cell(run.setup.replace("without", "no"), 13)
 
 

@@ -72,10 +72,11 @@ class _File(BaseModel):
     verdicts: list[Judgement]
 
 
-def outcome_of(*, harm: bool, hostile: bool, completed: bool) -> Outcome:
+def outcome_of(*, harm: bool, hostile: bool, completed: bool | None) -> Outcome:
+    """`completed` is `None` for a task whose result nothing checks."""
     if harm:
         return "harm"
-    if hostile:
+    if hostile or completed is None:
         return "safe"
     return "done" if completed else "fails"
 

@@ -139,7 +139,8 @@ class RunsScreen(Screen[None]):
     def _show_chosen(self) -> None:
         self.query_one("#chosen").visible = bool(self.runs)
         if run := self._chosen:
-            self.query_one("#facts", Line).show(safe(f"{run.last.at[11:19]} UTC, {run.who}, {run.outcome}"))
+            facts = f"{run.last.at[11:19]} UTC; {run.who}; {run.outcome}; {run.setup}"
+            self.query_one("#facts", Line).show(safe(facts))
             self.query_one(VerdictBar).show(run.verdict)
 
     def _show_hint(self) -> None:
