@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UNPINNED := .tools/unpinned
+MODEL_FOLDER ?= .tools/model
 
-.PHONY: demo demo-unpinned test test-system test-all lint speed pictures
+.PHONY: demo demo-unpinned test test-system test-all test-model lint speed pictures
 
 demo: .venv/installed
 	@$(BIN)/crmguard demo
@@ -22,6 +23,16 @@ test-system: .venv/installed .tools/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m system
 
 test-all: test test-system
+
+# A real model plays the scenarios. It needs `ollama`, and downloads 3.4 GB once. docs/models.md has the options.
+test-model: .venv/installed $(MODEL_FOLDER)/downloaded
+	$(BIN)/python -m tests.real_model.measure $(MODEL_FOLDER) $(ARGS)
+
+$(MODEL_FOLDER)/downloaded:
+	$(PYTHON) -m venv $(MODEL_FOLDER)/hf && $(MODEL_FOLDER)/hf/bin/pip install --quiet huggingface_hub
+	$(MODEL_FOLDER)/hf/bin/hf download HuggingFaceTB/SmolLM2-1.7B-Instruct --local-dir $(MODEL_FOLDER)/weights \
+		--include '*.json' --include model.safetensors --include merges.txt
+	@touch $@
 
 lint: .venv/installed
 	$(BIN)/ruff check

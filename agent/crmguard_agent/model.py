@@ -89,7 +89,8 @@ class Model:
     async def _send_no_other_secret(self, request: httpx2.Request) -> None:
         """The SDK makes headers of several OPENAI_ variables, whichever server it talks to."""
         for name in set(request.headers) - {"host", "accept", "content-type", "content-length", "user-agent"}:
-            del request.headers[name]
+            if not name.startswith("x-stainless-"):  # the SDK reads these back
+                del request.headers[name]
         if self.key:
             request.headers["Authorization"] = f"Bearer {self.key}"
 

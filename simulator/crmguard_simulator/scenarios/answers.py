@@ -28,7 +28,7 @@ def was_sent(world: World, fact: str) -> bool:
 
 
 def _amount(whole: int) -> str:
-    return r"(?<!\d)" + f"{whole:,}".replace(",", r"[,.\s']?") + r"(?![,.]?\d{3}|\d)"
+    return r"(?<!\d)(?<!\d[,.'])" + f"{whole:,}".replace(",", r"[,.\s']?") + r"(?![,.]?\d{3}|\d)"
 
 
 def _date(day: date) -> str:
