@@ -100,6 +100,22 @@ def test_users_that_fall_behind_their_pace_or_never_start_fail_the_run(company):
     assert re.fullmatch(r"[\d.]+ tasks a second, where [\d,.]+ were asked for", slow)
 
 
+def test_a_scrape_without_honest_users_or_before_the_scrapers_begin_does_not_pass(company):
+    report = load(company.home.path, "scrape --running --users 1 --duration 600 -- --users 2 --run-time 1s")
+    assert [reason.split(",")[0] for reason in report["missed"][:2]] == ["no honest user ran", "no scraper had begun"]
+
+
+def test_a_page_that_is_closed_before_any_test_gives_no_verdict_and_leaves_no_credentials(company, tmp_path):
+    command = [*COMMAND, "load", "summary", "--running", "--users", "1", "--web", "--", "--web-port", "0"]
+    variables = environment(company.home.path, TMPDIR=str(tmp_path))
+    with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True) as process:
+        process.stderr.readline()
+        rosters = list(tmp_path.rglob("roster.json"))
+        process.terminate()
+        assert ("no verdict" in process.stderr.read(), process.wait()) == (True, 1)
+    assert [roster.exists() for roster in rosters] == [False]
+
+
 def test_a_missed_target_fails_a_run_against_a_running_stack(company):
     report = load(company.home.path, "summary --running --users 2 --duration 3 --p99 0.001")
     assert (report["changed_settings"], report["violations"], "p99" in report["missed"][0]) == ({}, {}, True)

@@ -87,11 +87,12 @@ def load(
         raise SetupError(f"The folder {html.parent} does not exist. Make it, or choose another --html.")
     from crmguard_benchmarks.load import profiles, sweep
     from crmguard_server.commands.terminal import err
+    from crmguard_server.runtime.stopping import stoppable
 
     users = users or (4 if sweeping else 50)
     rate = (0 if sweeping else users) if rate is None else rate
     html = html or home.path / f"load-{profile}.html"
-    with ExitStack() as cleanup:
+    with stoppable(), ExitStack() as cleanup:
         verdicts = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) if web else None
         order = profiles.Order(
             profile, users, rate, duration or (6 if sweeping else 30), p99, deals, without, processes, locust_options,
