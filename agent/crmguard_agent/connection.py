@@ -111,10 +111,12 @@ class Connection:
 
 @dataclass
 class ChildProcess:
-    """A server that is reached over standard input and output. What it prints to standard error is dropped."""
+    """A server that is reached over standard input and output."""
 
     command: Sequence[str]
     variables: dict[str, str] = field(default_factory=dict)
+    error_log: Path = Path(os.devnull)
+    """Takes what it prints to standard error."""
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Client]:
@@ -122,8 +124,8 @@ class ChildProcess:
         if not shutil.which(program):
             raise AgentError(f"{program!r} is neither a program nor a URL that starts with http:// or https://.")
         parameters = StdioServerParameters(command=program, args=arguments, env=dict(os.environ) | self.variables)
-        with Path(os.devnull).open("w") as nowhere:  # noqa: ASYNC230  # opening it never blocks
-            async with _client(stdio_client(parameters, nowhere)) as client:
+        with self.error_log.open("w") as errors:
+            async with _client(stdio_client(parameters, errors)) as client:
                 yield client
 
 
