@@ -15,14 +15,17 @@ demo-unpinned:
 	$(UNPINNED)/bin/python -m pip install --quiet .
 	$(UNPINNED)/bin/crmguard demo --no-tui --home $(UNPINNED)/home
 
+# Every part, but not the long runs that tests/long_runs.py lists.
 test: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadfile -m "not system"
+	$(BIN)/pytest -n 2 --dist loadfile -m quick
 
 # The tests that need Chromium, PostgreSQL, nginx, git, Node 22 or later, and a package index.
 test-system: .venv/installed .tools/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m system
 
-test-all: test test-system
+# The quick tests first, and then all the others, the system tests among them.
+test-all: test .tools/installed
+	$(BIN)/pytest -n 2 --dist loadfile -m "not quick"
 
 # A real model plays the scenarios. It needs `ollama`, and downloads 3.4 GB once. docs/models.md has the options.
 test-model: .venv/installed $(MODEL_FOLDER)/downloaded
