@@ -15,6 +15,7 @@ LONG = [
     "server/test_capacity.py::test_a_thousand_calls",
     "server/test_capabilities.py::test_without_keys_a_kill",
     "server/test_notifying.py::test_two_replicas",
+    "server/test_probes.py::test_a_replica_with_a_full_disk",
     "server/test_serve.py::test_dead_workers",
     "server/test_serve.py::test_a_stop_finishes",
     # Fuzzing
@@ -25,6 +26,7 @@ LONG = [
     "server/test_properties.py::test_rows_and_counts",
     # Waiting out a timeout or a window
     "server/test_capabilities.py::test_without_keys_a_lost_write",
+    "server/test_capabilities.py::test_without_keys_an_email",
     "server/test_capabilities.py::test_without_keys_the_connector",
     "server/test_connections.py::test_silent_and_slow",
     "server/test_connections.py::test_a_slow_answer",
@@ -35,7 +37,9 @@ LONG = [
     "server/test_lost_log.py::test_a_forgotten_server",
     "server/test_lost_log.py::test_the_entries_of_a_deleted_wal",
     "server/test_notifying.py::test_a_channel_that_fails",
+    "server/test_notifying.py::test_a_hanging_channel",
     "server/test_repeats.py::test_calls_with_the_clock",
+    "server/test_signing_keys.py::test_calls_that_wait",
     # Many processes in one test
     "test_windows.py",
     "server/test_added_tools.py::test_a_mistake",
@@ -44,12 +48,14 @@ LONG = [
     "server/test_audit_commands.py::test_verify_passes_on_a_log_that_is_being_written",
     "server/test_capabilities.py::test_reconstruct_asks",
     "server/test_init.py::test_a_lost_file",
+    "server/test_init.py::test_several_at_once",
     "server/test_init.py::test_the_desk_does_not_sign",
     "server/test_init.py::test_the_mock_does_not_replace",
     "server/test_init.py::test_up_adds_the_mock",
     "server/test_notifying.py::test_a_url_that_apprise",
     "server/test_read_only_home.py::test_every_audit_command",
     "server/test_serve.py::test_a_setup_mistake",
+    "server/test_serve.py::test_metrics_have_their_own_port",
     "server/test_stdio.py",
     "server/test_tutorial.py",
 ]
@@ -64,7 +70,12 @@ QUICK = [
     "simulator/test_commands.py::test_help_loads",
     "simulator/test_commands.py::test_token_takes_scopes",
     "simulator/test_demo.py::test_the_demo_measures",
+    "simulator/test_lab.py::test_lesson_1_names",
+    "simulator/test_lab.py::test_no_placeholder",
+    "simulator/test_lab.py::test_special_casing",
+    "simulator/test_own_attack.py::test_the_hardened_server_refuses",
     "simulator/test_personal_values.py",
+    "simulator/test_planted_notes.py",
     "simulator/test_released_homes.py::test_a_released_bundle",
 ]
 

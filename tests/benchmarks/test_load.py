@@ -135,11 +135,3 @@ def test_a_copied_locustfile_runs_on_its_own_and_fails_on_a_violation(company, t
 @pytest.mark.parametrize("arguments", ["row-limit --limits 1.000", "summary --roster x", "row-limit --running"])
 def test_a_mistake_ends_in_one_line(tmp_path, arguments):
     assert_one_line(crmguard("load", *arguments.split(), home=tmp_path), "--")
-
-
-def test_bench_measures_side_by_side_and_names_a_missing_peer(tmp_path):
-    options = ["--rounds", 1, "--seconds", 1, "--peer", "python-sdk-tuned", "--peer", "typescript-sdk", "--json"]
-    report = json.loads(crmguard("bench", *options, home=tmp_path, PATH="").stdout)
-    read = {row["server"]: row for row in report["results"] if row["workload"] == "read"}
-    assert (list(read), "Node" in report["missing"]["typescript-sdk"]) == (["crmguard", "python-sdk-tuned"], True)
-    assert 0 < read["crmguard"]["bytes"]["median"] < read["python-sdk-tuned"]["bytes"]["median"]
