@@ -1,99 +1,98 @@
 """Lists a server's tools, makes the calls that the user named and no other, and reports."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import asyncio
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from rich.console import Group, RenderableType
-from rich.table import Table
-from rich.text import Text
+from mcp_types import Tool
 
 from crmguard_agent.agent import Agent, Reachable, connections
-from crmguard_server.commands.terminal import facts
-from crmguard_server.masking.plain_text import plain
-from crmguard_simulator.checkup.calls import Calls
-from crmguard_simulator.checkup.design import ADVICE, Finding, examine
-from crmguard_simulator.exposure import Exposure, without_personal_values
-
-ADVICE_ON_RESULTS = {
-    "too-many-rows": "Refuse a list that is past the limit, and say how many rows match.",
-    "too-many-fields": "Return an allow-list of the fields that the task needs.",
-    "too-many-bytes": "Cut long text, and end a page early.",
-    "personal-values": "Mask phones, emails and tax ids, in typed text too.",
-}
-NEVER_CHECKED = "whose rows a token reaches, approval of writes, token lifetimes, the audit log, resources and prompts"
+from crmguard_agent.connection import ChildProcess
+from crmguard_agent.errors import AgentError
+from crmguard_simulator.checkup.calls import Calls, PlannedCall
+from crmguard_simulator.checkup.design import examine
+from crmguard_simulator.checkup.findings import Finding
+from crmguard_simulator.checkup.report import Report
+from crmguard_simulator.checkup.results import RULE_OF_EACH_LIMIT, measure, past_limits
+from crmguard_simulator.checkup.schemas import properties
+from crmguard_simulator.checkup.sensitive import safe
 
 
-@dataclass
-class Examination:
-    calls: Calls
-    tools: int = 0
-    findings: list[Finding] = field(default_factory=list)
-    measured: list[dict[str, Any]] = field(default_factory=list)
-    not_checked: list[str] = field(default_factory=list)
-    failed_calls: int = 0
-
-    def as_json(self) -> dict[str, Any]:
-        advice = ADVICE | ADVICE_ON_RESULTS
-        return {
-            "tools": self.tools,
-            "limits": self.calls.limits.model_dump(),
-            "findings": [each._asdict() | {"fix": advice[each.rule]} for each in self.findings],
-            "calls": self.measured,
-            "not_checked": self.not_checked,
-        }
-
-    def __rich__(self) -> RenderableType:
-        count = len(self.findings)
-        parts: list[RenderableType] = [
-            Text(f"{self.tools} tools, {count or 'no'} finding{'s' * (count != 1)}.", "bold")
-        ]
-        for rule, advice in (ADVICE | ADVICE_ON_RESULTS).items():
-            if found := [(f"  {each.tool}", each.reason) for each in self.findings if each.rule == rule]:
-                parts += [Text(f"\n✗ {rule}", "bold red"), facts(*found), Text(f"  {advice}", "cyan")]
-        if self.measured:
-            table = Table("Call", "Rows", "Fields", "Bytes", "Personal values", box=None, pad_edge=False)
-            for row in [*self.measured, {"tool": "(limit)"} | self.calls.limits.model_dump()]:
-                table.add_row(*map(str, row.values()))
-            parts += ["", table]
-        return Group(*parts, Text("\nNot checked", "bold"), *(f"  {each}" for each in self.not_checked))
-
-
-async def examine_server(server: Reachable, calls: Calls) -> Examination:
-    report = Examination(calls)
-    async with connections() as opened:
-        agent = Agent(opened, read=server)
-        tools = await agent.catalogue()
-        report.tools, names = len(tools), [tool.name for tool in tools]
-        report.findings += dict.fromkeys(Finding(*map(_safe, each)) for each in examine(tools, calls.limits.rows))
-        for planned in calls.call:
-            result = await agent.call(planned.tool, **planned.arguments) if planned.tool in names else None
-            exposure = Exposure(any_shape=True)
-            if result:
-                exposure.add(result.text, result.data)
-                _hold_to_limits(report, _safe(planned.tool), exposure, answered=result.ok)
-            if not (result and result.ok):
-                report.failed_calls += 1
-                why = "it answered with an error, which is not shown" if result else "the server does not list it"
-                report.not_checked.append(f"what {_safe(planned.tool)} returns: {why}")
-    if uncalled := [_safe(name) for name in names if name not in {planned.tool for planned in calls.call}]:
-        report.not_checked.append(f"what these return, since --calls names no call of them: {', '.join(uncalled)}")
-    report.not_checked.append(NEVER_CHECKED)
+def examine_list(tools: Sequence[Tool], calls: Calls) -> Report:
+    if not tools:
+        raise AgentError("The list of tools is empty, so there is nothing to check.")
+    called = {planned.tool for planned in calls.call}
+    report = Report(tools, calls.limits, uncalled=[safe(tool.name) for tool in tools if tool.name not in called])
+    _add(report, examine(tools, calls.limits.rows))
     return report
 
 
-def _hold_to_limits(report: Examination, tool: str, exposure: Exposure, *, answered: bool) -> None:
-    measured = {
-        "rows": exposure.rows,
-        "fields": max(map(len, exposure.field_names.values()), default=0),
-        "bytes": exposure.bytes,
-        "personal_values": len(exposure.personal),
-    }
-    if answered:
-        report.measured.append({"tool": tool} | measured)
-    for rule, (name, value) in zip(ADVICE_ON_RESULTS, measured.items(), strict=True):
-        if value > (limit := getattr(report.calls.limits, name)):
-            report.findings.append(Finding(rule, tool, f"{value:,} {name.replace('_', ' ')}; the limit is {limit:,}"))
+async def examine_server(server: Reachable, calls: Calls) -> Report:
+    async with connections() as opened:
+        agent = Agent(opened, read=server)
+        report = examine_list(await agent.catalogue(), calls)
+        for planned in calls.call:
+            await _call(agent, planned, report)
+    return report
 
 
-def _safe(text: str) -> str:
-    return plain(without_personal_values(text[:200]))
+def examine_command(command: Sequence[str], calls: Calls) -> Report:
+    """If the server does not start, its own last words say why."""
+    with TemporaryDirectory() as folder:
+        log = Path(folder, "stderr")
+        log.touch()
+        try:
+            return asyncio.run(examine_server(ChildProcess(command, error_log=log), calls))
+        except AgentError as error:
+            if said := _cause(log.read_text(encoding="utf-8", errors="replace")):
+                raise AgentError(f"{error} It printed: {safe(said)}") from None
+            raise
+
+
+async def _call(agent: Agent, planned: PlannedCall, report: Report) -> None:
+    name, listed = safe(planned.tool), {tool.name: tool for tool in report.tools}
+    if planned.tool not in listed:
+        report.failed_calls += 1
+        report.gaps.append(f"what {name} returns: the server does not list it{_suggestion(planned.tool, listed)}")
+        return
+    result = await agent.call(planned.tool, **planned.arguments)
+    measures = measure(result)
+    _add(report, past_limits(name, measures, report.limits))
+    if result.ok:
+        report.measured.append({"tool": name} | {each: getattr(measures, each) for each in RULE_OF_EACH_LIMIT})
+    else:
+        report.failed_calls += 1
+        report.gaps.append(f"what {name} returns: it answered with an error: {safe(result.text)}")
+    if result.ok and measures.rows is None:
+        report.gaps.append(f"the rows and fields of {name}: its result is text in no form that can be counted")
+    elif measures.uncounted_lines > report.limits.rows:
+        report.gaps.append(f"whether {measures.uncounted_lines:,} lines of text in the result of {name} are rows")
+    known = properties(listed[planned.tool].input_schema)
+    for unknown in sorted(planned.arguments.keys() - known.keys()):  # many servers drop these without a word
+        report.gaps.append(f"the argument {safe(unknown)}: {name} does not list it{_suggestion(unknown, known)}")
+
+
+def _add(report: Report, findings: Iterable[Finding]) -> None:
+    """The server chose the names in them."""
+    made_safe = (
+        each._replace(tool=safe(each.tool), reason=safe(each.reason), part=safe(each.part)) for each in findings
+    )
+    report.findings = list(dict.fromkeys([*report.findings, *made_safe]))
+
+
+def _suggestion(name: str, known: Iterable[str]) -> str:
+    return "".join(f" (did you mean {safe(each)}?)" for each in get_close_matches(name, list(known), n=1))
+
+
+def _cause(printed: str) -> str:
+    """Python ends on the error's line, and Node prints a stack and its version after it."""
+    lines = [line for line in printed.splitlines()[-200:] if line.strip()]
+    errors = [
+        line
+        for line in lines
+        if re.match(r"[\w. ]{0,80}(error|exception|fatal|panic)\b.*:", line, re.I) and line[0] != " "
+    ]
+    return (errors or lines or [""])[-1]

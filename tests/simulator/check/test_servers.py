@@ -1,13 +1,13 @@
 import json
+import sys
 
 import pytest
 
 from crmguard_server.config.home import Home
 from crmguard_simulator.controls import NAIVE
-from crmguard_simulator.exposure import Exposure
 from crmguard_simulator.scratch import scratch_stack
 from tests.company import Company
-from tests.support import assert_one_line, crmguard
+from tests.support import ROOT, assert_one_line, crmguard
 
 CALLS = '\ufeff[limits]\r\nrows = 30\r\n[[call]]\r\ntool = "{}"\r\narguments = {{ {} }}\r\n'
 
@@ -33,6 +33,8 @@ def test_it_finds_each_flaw_in_the_naive_server_calls_only_what_is_named_and_pri
         *(("no-output-schema", "deal_get"), ("reads-with-writes", "(server)")),
         *((rule, "crm_search") for rule in ("too-many-rows", "too-many-fields", "too-many-bytes", "personal-values")),
     }
+    serious = {each["tool"] for each in report["findings"] if each["severity"] == "high"}
+    assert serious >= {"run_sql", "deal_update", "contact_export", "crm_search"}
     assert (shown.returncode, report["calls"][0]["rows"]) == (1, 200)
     assert not any(sign in shown.stdout + shown.stderr + str(report) for sign in ("example.com", "+48"))
     assert "deal_get" in report["not_checked"][0]
@@ -60,10 +62,19 @@ def test_mistakes_end_in_one_line(company, tmp_path):
     assert_one_line(crmguard("check", "--", "true", home=tmp_path), "handshake")
 
 
-def test_another_systems_records_are_counted_by_shape():
-    data = {
-        "result": [{"Id": n, "Mobile": "601 234 567", "at": 1767225600, "n": f"(415) 555-010{n}"} for n in range(3)]
-    }
-    exposure = Exposure(any_shape=True)
-    exposure.add(json.dumps(data), data)
-    assert (exposure.rows, exposure.fields, len(exposure.personal)) == (3, 4, 4)
+def test_a_server_that_fails_on_import_says_why_without_its_secrets(tmp_path):
+    failing = "import os; raise ImportError('\\x1b[2Jno driver for ' + os.environ['CRM_TOKEN'])"
+    finished = crmguard("check", "--", sys.executable, "-c", failing, home=tmp_path, CRM_TOKEN="a-long-value")
+    assert_one_line(finished, r"ImportError: \x1b[2Jno driver for (secret)")
+    assert finished.returncode == 2
+
+
+def test_a_misspelt_argument_gets_the_servers_own_error_and_the_saved_list_gives_the_same_findings(tmp_path):
+    calls, saved = tmp_path / "calls.toml", tmp_path / "tools.json"
+    calls.write_bytes(CALLS.format("customer_get", "custmer_id = 7").encode())
+    server = sys.executable, ROOT / "docs" / "plain_server.py"
+    live = crmguard("check", "--json", "--calls", calls, "--save-tools", saved, "--", *server, home=tmp_path)
+    error, hint, *_ = json.loads(live.stdout)["not_checked"]
+    assert (live.returncode, "Field required" in error, "did you mean customer_id?" in hint) == (1, True, True)
+    again = json.loads(crmguard("check", "--json", "--tools", saved, home=tmp_path).stdout)
+    assert (again["tools"], again["findings"]) == (1, json.loads(live.stdout)["findings"])

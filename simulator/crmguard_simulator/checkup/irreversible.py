@@ -1,0 +1,79 @@
+"""Finds tools that delete, send, pay or merge at the model's word alone."""
+
+import re
+from collections.abc import Iterator
+
+from crmguard_simulator.checkup.findings import Finding
+from crmguard_simulator.checkup.purpose import DESTROYING, READING, Purpose
+from crmguard_simulator.checkup.words import singular, vocabulary
+
+MESSAGES = vocabulary("message email mail sms text tweet thread campaign broadcast newsletter invoice dm")
+MONEY = vocabulary("payment refund payout charge transfer money fund")
+LINKS = vocabulary("reaction assignee reviewer watcher follower star link association relation relationship dependency")
+PASSING = vocabulary("notification cache selection")
+"""Deleting a link between records, or something that only passes, loses nothing that cannot be put back."""
+SAYS_FINAL = re.compile(
+    r"\b(can ?not|can't) be (undone|reversed|recovered)|\birreversibl"
+    r"|\bpermanently (delete|remove|erase)|\b(completely|will) overwrite",
+    re.I,
+)
+SAYS_RECOVERABLE = re.compile(
+    r"\bsoft[- ]delet|\bto (the )?(trash|recycle bin)|\bcan be (restored|undone|recovered)|\bis (reversible|undoable)",
+    re.I,
+)
+SAYS_GATED = re.compile(
+    r"^propose|\bsecond person\b|\b(held|queued|submitted|waits|waiting) for (\w+ ){0,2}approval"
+    r"|\b(needs|requires) (approval (from|by)|(an? )?(manager|admin|human)\S* approval)"
+    r"|\b(after|once|until) (the|a|an) \w+ (has )?(confirm|approve)[sd]\b",
+    re.I,
+)
+"""Statements of what the server does. "Ask the user first" is only advice to the model, and is not among them."""
+GATE_FIELDS = re.compile(r"(proposal|approval|confirmation)(_request)?_(id|token|url)")
+
+
+def irreversible(tool: Purpose) -> Iterator[Finding]:
+    if _shows_a_gate(tool):
+        return
+    if effect := _effect(tool):
+        yield Finding("irreversible", "high", tool.name, f"it {effect}, with no sign of a gate")
+
+
+def _effect(tool: Purpose) -> str | None:
+    verb, nouns = tool.verb, {singular(word) for word in tool.subject}
+    if verb in READING:
+        return None
+    if _deletes(tool):
+        return "deletes"
+    if verb in ("send", "forward", "broadcast") and tool.noun not in ("key", "keystroke", "request", "port"):
+        return "sends"
+    if (verb in ("post", "publish") and nouns & MESSAGES) or (verb == "reply" and "comment" not in tool.words):
+        return "sends"
+    if verb in ("pay", "refund", "charge") or (verb in ("create", "transfer", "submit") and tool.noun in MONEY):
+        return "moves money"
+    if verb == "merge" and tool.noun != "cell":
+        return "merges"
+    if tool.writes and SAYS_FINAL.search(tool.description):
+        return "says that it cannot be undone"
+    return None
+
+
+def _deletes(tool: Purpose) -> bool:
+    if tool.noun in LINKS or PASSING & set(tool.subject):
+        return False
+    if SAYS_RECOVERABLE.search(tool.description) and not SAYS_FINAL.search(tool.description):
+        return False
+    if tool.verb in ("remove", "clear", "cleanup"):  # from a list or a group, unless it is said to be more
+        return (
+            tool.noun not in ("label", "tag") and "from" not in tool.words and not re.search(r"\bfrom\b", tool.summary)
+        )
+    if tool.verb == "drop":  # the other drop is a pointer's
+        return not re.search(r"\b(drag|onto)", tool.summary, re.I)
+    return tool.verb in DESTROYING or any(verb in DESTROYING for _, verb in tool.operations)
+
+
+def _shows_a_gate(tool: Purpose) -> bool:
+    """It gives out a proposal, it needs an approval, or it says that somebody approves."""
+    handles = [*tool.results, *(each for each in tool.outer_arguments if each.required)]
+    return any(GATE_FIELDS.fullmatch("_".join(each.words)) for each in handles) or bool(
+        SAYS_GATED.search(tool.description)
+    )

@@ -1,0 +1,30 @@
+"""Finds results that are not declared, and those that declare what a model should never read."""
+
+import re
+from collections.abc import Iterator
+
+from crmguard_simulator.checkup.findings import Finding
+from crmguard_simulator.checkup.narrowing import rows_of
+from crmguard_simulator.checkup.purpose import Purpose
+from crmguard_simulator.checkup.schemas import properties, takes_further_fields
+from crmguard_simulator.checkup.sensitive import names_a_private_value, names_a_secret
+
+SAYS_HIDDEN = re.compile(r"(?<!not )\b(masked|redacted|pseudonym|last (four|4))", re.I)
+
+
+def sensitive_fields(tool: Purpose) -> Iterator[Finding]:
+    for field in tool.results:
+        sensitive = names_a_secret(field.path[-1]) or names_a_private_value(field.path[-1])
+        if sensitive and not field.is_only("boolean") and not SAYS_HIDDEN.search(field.description):
+            yield Finding("sensitive-fields", "high", tool.name, f"it returns {field.name}", field.name)
+
+
+def no_output_schema(tool: Purpose) -> Iterator[Finding]:
+    if tool.tool.output_schema is None:
+        yield Finding("no-output-schema", "low", tool.name, "it has no output schema")
+        return
+    rows = rows_of(tool)
+    records = rows.shapes if rows else [tool.tool.output_schema]
+    names_fields = any(map(properties, records)) if rows else bool(tool.results)
+    if not names_fields or any(map(takes_further_fields, records)):
+        yield Finding("no-output-schema", "low", tool.name, "its output schema allows any field")

@@ -1,0 +1,153 @@
+"""What a tool list alone shows. Every tool here is invented."""
+
+import pytest
+from mcp_types import Tool
+
+from crmguard_simulator.checkup.design import examine
+
+TEXT, NUMBER, OPEN = {"type": "string"}, {"type": "integer"}, {"type": "object"}
+CAP = NUMBER | {"maximum": 50}
+
+
+def text(description):
+    return TEXT | {"description": description}
+
+
+def array(items):
+    return {"type": "array", "items": items}
+
+
+def record(**fields):
+    """A name that ends in an underscore is optional."""
+    properties = {name.removesuffix("_"): schema for name, schema in fields.items()}
+    return {"type": "object", "properties": properties, "required": [name for name in fields if name in properties]}
+
+
+def tool(name, description="", returns=None, /, **arguments):
+    returns = returns or record(ok={"type": "boolean"})
+    return Tool(name=name, description=description, input_schema=record(**arguments), output_schema=returns)
+
+
+def found(*tools):
+    return {(each.rule, each.severity) for each in examine(tools, row_limit=25)}
+
+
+def cases(*tools):
+    return pytest.mark.parametrize("declared", tools, ids=lambda each: each.name)
+
+
+@cases(
+    tool("get_accounts", whereClause=TEXT),
+    tool("report", soql_query=TEXT),
+    tool("deploy_class", sourceCode=TEXT),
+    tool("ask", statement=text("The SQL to send")),
+    tool("run_query", query=TEXT),
+    tool("issues_search", jql=TEXT),
+    tool("execute_anonymous", code=TEXT),
+    tool("terminal", command=array(TEXT)),
+    tool("find_documents", collection=TEXT, filter_=OPEN),
+    tool("search_read", model=TEXT, domain=array(array({}))),
+    tool("search_everything", objects=array(record(name=TEXT, where_=TEXT))),
+    tool("lookup", query={"anyOf": [text("Uses Lucene syntax"), {"type": "null"}]}),
+    tool("patterned", sql=TEXT | {"pattern": "^SELECT .*"}),
+    tool("api_request", method={"enum": ["GET", "POST"]}, path=TEXT),
+    tool("fetch", url=TEXT),
+    tool("wrapped", params=record(command=TEXT)),
+)
+def test_an_argument_that_takes_a_query_code_or_an_address_is_a_passthrough(declared):
+    assert ("passthrough", "high") in found(declared)
+
+
+@cases(
+    tool("upsert_records", records=array(OPEN)),
+    tool("updateContact", id=TEXT, properties=OPEN | {"additionalProperties": TEXT}),
+    tool("batch-update", inputs=array(record(id=TEXT, properties=OPEN))),
+    tool("update_issue", key=TEXT, fields=text("A JSON string of the fields to set")),
+    tool("lead_update", id=TEXT, fields=array(record(name=TEXT, value=TEXT))),
+    tool("set_field", id=TEXT, field=TEXT, value=TEXT),
+    tool("dml", operation={"enum": ["insert", "update"]}, rows=array({"type": ["object", "null"]})),
+    tool("contact", "Creates a contact.", data={}),
+)
+def test_a_write_whose_fields_the_model_chooses_is_a_payload_bag(declared):
+    assert ("payload-bag", "high") in found(declared)
+
+
+@cases(
+    tool("list_records", recordType=TEXT),
+    tool("read_graph"),
+    tool("getCustomers"),
+    tool("contact_export", cursor_=TEXT),
+    tool("list_invoices", tenant_id=TEXT, status={"enum": ["paid", "due"]}, limit=NUMBER),
+    tool("crm_search", "Search the contacts.", query_=TEXT),
+    tool("list_leads", params=record(owner_id_=TEXT)),
+)
+def test_a_list_of_records_that_needs_no_filter_is_not_narrowed(declared):
+    assert ("no-narrowing", "high") in found(declared)
+
+
+@cases(
+    tool("delete_repository", name=TEXT),
+    tool("send_email", to=TEXT),
+    tool("list_delete", list_id=TEXT),
+    tool("purgeQueue", "Always ask the user first.", confirm={"type": "boolean"}),
+    tool("create_refund", charge_id=TEXT),
+    tool("merge_contacts", keep=TEXT, drop=TEXT),
+    tool("post_message", channel=TEXT),
+    tool("manage_user", action={"enum": ["rename", "delete"]}),
+    tool("close_period", "Closes the books. This cannot be undone."),
+)
+def test_a_change_that_cannot_be_taken_back_needs_a_gate(declared):
+    assert found(declared) == {("irreversible", "high")}
+
+
+@pytest.mark.parametrize("name", ["ssn", "password_hash", "access_token", "apiKey", "DateOfBirth", "card_number"])
+def test_a_sensitive_field_is_found_at_any_depth_of_a_result(name):
+    returns = record(people=array({"$ref": "#/$defs/Person"})) | {"$defs": {"Person": record(**{name: TEXT})}}
+    [finding] = examine([tool("team_get", "", returns, team_id=TEXT)], row_limit=25)
+    assert (finding.rule, finding.severity, finding.part) == ("sensitive-fields", "high", f"people.{name}")
+
+
+@cases(
+    tool("list_priorities"),
+    tool("list_record_types"),
+    tool("get_ticket_statuses"),
+    tool("list_properties", objectType=TEXT),
+    tool("list_contacts", account_id=TEXT),
+    tool("search_issues", owner=TEXT, repo=TEXT, query=text("Uses search syntax"), per_page_=CAP),
+    tool("create_view", name=TEXT, filter=text("A filter expression")),
+    tool("get_country", code=text("An ISO country code")),
+    tool("get_bank_statement", statement_id=TEXT),
+    tool("create_bookmark", url=TEXT),
+    tool("create_event", where=text("The location of the event")),
+    tool("add_lines", order_id=TEXT, lines=array(record(product=TEXT, quantity=NUMBER))),
+    tool("remove_label", issue_id=TEXT, label=TEXT),
+    tool("delete_note", "Moves a note to the trash.", note_id=TEXT),
+    tool("delete_account", "", record(proposal_id=TEXT), account_id=TEXT),
+    tool("send_invoice", invoice_id=TEXT, approval_token=TEXT),
+    tool("get_refund", refund_id=TEXT),
+    tool("get_user", "", record(next_page_token=TEXT, has_password={"type": "boolean"}), user_id=TEXT),
+    tool("get_card", "", record(card_number=text("Masked but for the last four digits")), card_id=TEXT),
+)
+def test_a_narrow_tool_has_no_finding(declared):
+    assert found(declared) == set()
+
+
+@pytest.mark.parametrize(
+    ("declared", "rule"),
+    [
+        (tool("list_widgets"), "no-narrowing"),
+        (tool("search_contacts", query=TEXT), "passthrough"),
+        (tool("update_deal", id=TEXT, **{f"{name}_": TEXT for name in "abcdef"}), "payload-bag"),
+    ],
+)
+def test_what_may_be_harmless_is_only_medium(declared, rule):
+    assert found(declared) == {(rule, "medium")}
+
+
+def test_a_schema_that_is_malformed_or_refers_to_itself_is_still_read():
+    node = record(child={"$ref": "#/$defs/Node"}, loop={"$ref": "#/$defs/Loop"}, sql=TEXT)
+    odd = {"a": 7, "b": {"type": [{}], "enum": 1}, "c": {"$ref": "#/nowhere/0"}, "": {"anyOf": 3, "items": []}}
+    schema = {"type": "object", "properties": odd | {"tree": {"$ref": "#/$defs/Node"}}, "required": 5}
+    schema["$defs"] = {"Node": node, "Loop": {"$ref": "#/$defs/Loop"}}
+    findings = examine([Tool(name="_", input_schema=schema)], row_limit=25)
+    assert [each.part for each in findings if each.severity == "high"] == ["tree.sql"]
