@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from crmguard_simulator.checkup.findings import Finding
 from crmguard_simulator.checkup.purpose import DESTROYING, READING, Purpose
-from crmguard_simulator.checkup.words import singular, vocabulary
+from crmguard_simulator.checkup.words import singular, vocabulary, words
 
 MESSAGES = vocabulary("message email mail sms text tweet thread campaign broadcast newsletter invoice dm")
-MONEY = vocabulary("payment refund payout charge transfer money fund")
+MONEY = vocabulary("payment refund payout charge transfer transaction money fund")
 LINKS = vocabulary("reaction assignee reviewer watcher follower star link association relation relationship dependency")
 PASSING = vocabulary("notification cache selection")
 """Deleting a link between records, or something that only passes, loses nothing that cannot be put back."""
@@ -58,17 +58,21 @@ def _effect(tool: Purpose) -> str | None:
 
 
 def _deletes(tool: Purpose) -> bool:
-    if tool.noun in LINKS or PASSING & set(tool.subject):
+    if tool.noun in LINKS or PASSING & set(map(singular, [*tool.subject, *words(tool.summary)[-1:]])):
         return False
     if SAYS_RECOVERABLE.search(tool.description) and not SAYS_FINAL.search(tool.description):
         return False
-    if tool.verb in ("remove", "clear", "cleanup"):  # from a list or a group, unless it is said to be more
-        return (
-            tool.noun not in ("label", "tag") and "from" not in tool.words and not re.search(r"\bfrom\b", tool.summary)
-        )
+    if tool.verb in ("remove", "clear", "cleanup"):
+        return not _only_unlinks(tool)
     if tool.verb == "drop":  # the other drop is a pointer's
         return not re.search(r"\b(drag|onto)", tool.summary, re.I)
-    return tool.verb in DESTROYING or any(verb in DESTROYING for _, verb in tool.operations)
+    return tool.verb in DESTROYING or bool(tool.operations & DESTROYING)
+
+
+def _only_unlinks(tool: Purpose) -> bool:
+    """To take one thing out of another, as a member out of a group, it must be told both."""
+    names_both = sum(each.required for each in tool.outer_arguments) > 1 and "from" in words(tool.summary)
+    return names_both or "from" in tool.words or tool.noun in ("label", "tag")
 
 
 def _shows_a_gate(tool: Purpose) -> bool:

@@ -22,9 +22,9 @@ REFERENCE_DATA = vocabulary("""
     attribute board calendar capability category channel collection color column config configuration context count
     country currency database definition directory doc documentation emoji enum extension feature field folder format
     group health help index info label language level list locale location metadata metric model namespace option
-    permission picklist pipeline plan policy priority project property queue rate reason region resolution role rule
-    schema scope setting severity source space stage stat state statistic status summary tab table tag team template
-    timezone tool total transition type unit version view workflow workspace zone
+    permission picklist pipeline plan policy priority project property queue rate reason region relationship resolution
+    role rule schema scope setting severity source space stage stat state statistic status summary tab table tag team
+    template timezone tool total transition type unit version view workflow workspace zone
 """)
 """What describes the system, or adds its records up. It is small, and a model needs it to ask a narrow question."""
 SEARCH_TERMS = vocabulary("query q search term terms keyword keywords filter where expression")
@@ -39,6 +39,7 @@ WHOLE_TABLES = re.compile(
     r"|entity_set(_name)?|api_key|(access_)?token"
 )
 """An argument that says where to look, and leaves every row there."""
+DESCRIBES_THE_SYSTEM = re.compile(r"\b(available|schemas?|metadata|definitions?)\b", re.I)
 ROW_FIELDS = vocabulary("items result results rows records data")
 
 
@@ -51,6 +52,8 @@ def no_narrowing(tool: Purpose, row_limit: int) -> Iterator[Finding]:
     tables = [each.name for each in required if WHOLE_TABLES.fullmatch("_".join(each.words))]
     reason = f"it requires only {' and '.join(tables)}" if tables else "no filter is required"
     holds_records = tool.noun in RECORDS or (_noun_in_summary(tool) or ("record" if tables else "")) in RECORDS
+    if tool.noun in ("entity", "object", "item") and not tables and DESCRIBES_THE_SYSTEM.search(tool.description):
+        holds_records = False
     own = bool({"my", "me", "mine"} & set(tool.words))
     yield Finding("no-narrowing", "high" if holds_records and not own else "medium", tool.name, reason)
 
@@ -86,7 +89,8 @@ def _lists(tool: Purpose) -> bool:
     several = bool(tool.subject) and tool.noun != tool.subject[-1] and tool.noun not in ("detail", "me")
     whole = re.search(r"\b(all|entire|whole|every|everything)\b", tool.summary, re.I) or "all" in tool.words
     whole_store = tool.noun in ("graph", "everything", "inbox") or (bool(whole) and tool.noun in ("data", "memory"))
-    return tool.verb != "count" and (tool.verb in LISTING or pages or several or whole_store or bool(rows_of(tool)))
+    says_so = tool.verb in LISTING or (not tool.subject[1:] and bool({"list", "lists"} & set(words(tool.summary)[:3])))
+    return tool.verb != "count" and (says_so or pages or several or whole_store or bool(rows_of(tool)))
 
 
 def _narrows(argument: Field) -> bool:

@@ -23,6 +23,7 @@ QUERIES = vocabulary("""
     query queries q filter filters statement statements stmt expression expr formula condition criteria pipeline domain
 """)
 CODE = vocabulary("code source function program expression statement body input text args")
+OPERATION = re.compile(r"(method|action|function|operation|procedure|tool)(_name)?")
 ADDRESSES = vocabulary("url uri urls endpoint")
 REQUESTING = vocabulary("fetch request navigate scrape crawl download http curl proxy open visit browse goto raw")
 SUFFIXES = vocabulary("string str text json raw line")
@@ -49,6 +50,8 @@ def _code(tool: Purpose, argument: Field) -> str | None:
     runs = bool(RUNNING & set(tool.words)) or tool.verb in RUNNING
     if head in ("code", "function", "program", "expression") and runs and not before:
         return "any code"
+    if runs and argument.required and OPERATION.fullmatch("_".join(argument.words)):
+        return "the name of any operation"
     described_as_code = re.search(
         r"\b(code|script|command) to (run|execute|evaluate)|source code", argument.description, re.I
     )

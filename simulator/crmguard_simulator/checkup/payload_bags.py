@@ -53,6 +53,10 @@ def _bag(argument: Field) -> str | None:
     if argument.objects and all(map(takes_any_fields, argument.objects)):
         return "objects with any fields" if argument.array else "any fields"
     names_a_bag = singular(argument.words[-1]) in BAGS
+    if argument.words[-1] in ("fields", "attributes", "properties") and any(
+        map(takes_further_fields, argument.objects)
+    ):
+        return "any fields"
     if (
         argument.array
         and names_a_bag

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
-from mcp_types import Tool
+from mcp_types import Tool, ToolAnnotations
 
 from crmguard_simulator.checkup.schemas import LONGEST_DESCRIPTION, Field, fields
 from crmguard_simulator.checkup.words import singular, vocabulary, words
@@ -12,11 +12,11 @@ from crmguard_simulator.checkup.words import singular, vocabulary, words
 LISTING = vocabulary("list search find query export dump browse scan enumerate filter")
 READING = LISTING | vocabulary("get read fetch retrieve describe show view lookup download count check preview")
 DESTROYING = vocabulary("delete del destroy drop purge erase wipe truncate flush terminate uninstall rm prune expunge")
-WRITING = DESTROYING | vocabulary("""
+PLAINLY_WRITING = DESTROYING | vocabulary("insert manage merge send update upsert write")
+WRITING = PLAINLY_WRITING | vocabulary("""
     add append apply approve archive assign cancel charge cleanup clear close commit convert create deploy disable edit
-    enable forward import insert invite kill manage mark merge modify move mutate patch pay post publish push put refund
-    remove rename replace reply reset restore revoke save send set store submit transfer trash update upload upsert
-    void write
+    enable forward import install invite kill mark modify move mutate patch pay post publish push put refund remove
+    rename replace reply reset restore revoke save set store submit transfer trash upgrade upload void
 """)
 RUNNING = vocabulary("run execute exec eval evaluate invoke call")
 ALSO_NOUNS = vocabulary("""
@@ -37,7 +37,7 @@ class Purpose:
         self.words = words(tool.name)
         self.description = " ".join((tool.description or "")[:LONGEST_DESCRIPTION].split())
         self.summary = re.split(r"(?<=[a-z)])[.!] ", self.description, maxsplit=1)[0]
-        self.arguments = _unwrapped(fields(tool.input_schema))
+        self.arguments = [_described(each, tool) for each in _unwrapped(fields(tool.input_schema))]
         self.outer_arguments = [each for each in self.arguments if not each.is_nested]
         self.results = fields(tool.output_schema or {})
 
@@ -67,16 +67,29 @@ class Purpose:
         return singular(self.subject[-1]) if self.subject else ""
 
     @cached_property
-    def operations(self) -> list[tuple[Field, str]]:
-        """The verbs of a tool that does several things, each with the argument that chooses it."""
-        choosers = [each for each in self.outer_arguments if each.words[-1] in OPERATION_ARGUMENTS]
-        return [(each, word) for each in choosers for choice in each.choices for word in words(choice)[:1]]
+    def operations(self) -> set[str]:
+        """The verbs of a tool that does several things."""
+        choosers = [each for each in self.outer_arguments if OPERATION_ARGUMENTS & set(each.words)]
+        return {word for each in choosers for choice in each.choices for word in words(choice)[:1]}
 
     @cached_property
     def writes(self) -> bool:
-        if self.tool.annotations and self.tool.annotations.read_only_hint is not None:
-            return not self.tool.annotations.read_only_hint
-        return self.verb in WRITING or any(verb in WRITING for _, verb in self.operations)
+        """A name that plainly writes outweighs a hint that the tool only reads."""
+        hints = self.tool.annotations or ToolAnnotations()
+        if hints.read_only_hint is not None:
+            return not hints.read_only_hint or self.verb in PLAINLY_WRITING
+        if hints.destructive_hint and self.verb not in READING:
+            return True
+        return self.verb in WRITING or bool(self.operations & WRITING)
+
+
+def _described(argument: Field, tool: Tool) -> Field:
+    """A tool that is made from a function may describe its arguments only in its docstring."""
+    if argument.description or argument.is_nested:
+        return argument
+    line = rf"^[ *-]*{re.escape(argument.name)}(?: \(.*\))?: (.+)"
+    found = re.search(line, (tool.description or "")[:LONGEST_DESCRIPTION], re.MULTILINE)
+    return replace(argument, description=found[1]) if found else argument
 
 
 def _unwrapped(arguments: list[Field]) -> list[Field]:

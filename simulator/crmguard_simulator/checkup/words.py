@@ -15,7 +15,7 @@ def singular(word: str) -> str:
     """Good enough to look a noun up in a vocabulary."""
     if word.endswith("ies"):
         return word.removesuffix("ies") + "y"
-    if word.endswith(("sses", "uses", "xes", "ches", "shes", "aliases")):
+    if word.endswith(("sses", "uses", "xes", "ches", "shes", "aliases")) and word != "caches":
         return word.removesuffix("es")
     if word.endswith(("ss", "us", "is", "alias")):
         return word

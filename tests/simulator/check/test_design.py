@@ -1,7 +1,7 @@
 """What a tool list alone shows. Every tool here is invented."""
 
 import pytest
-from mcp_types import Tool
+from mcp_types import Tool, ToolAnnotations
 
 from crmguard_simulator.checkup.design import examine
 
@@ -52,6 +52,8 @@ def cases(*tools):
     tool("patterned", sql=TEXT | {"pattern": "^SELECT .*"}),
     tool("api_request", method={"enum": ["GET", "POST"]}, path=TEXT),
     tool("fetch", url=TEXT),
+    tool("execute_method", model=TEXT, method=TEXT),
+    tool("documented", "Gets rows.\n\nArgs:\n    query: A SOQL query", query=TEXT),
     tool("wrapped", params=record(command=TEXT)),
 )
 def test_an_argument_that_takes_a_query_code_or_an_address_is_a_passthrough(declared):
@@ -89,6 +91,7 @@ def test_a_list_of_records_that_needs_no_filter_is_not_narrowed(declared):
     tool("delete_repository", name=TEXT),
     tool("send_email", to=TEXT),
     tool("list_delete", list_id=TEXT),
+    tool("remove_contact", "Removes a contact from the CRM.", contact_id=TEXT),
     tool("purgeQueue", "Always ask the user first.", confirm={"type": "boolean"}),
     tool("create_refund", charge_id=TEXT),
     tool("merge_contacts", keep=TEXT, drop=TEXT),
@@ -120,6 +123,8 @@ def test_a_sensitive_field_is_found_at_any_depth_of_a_result(name):
     tool("create_bookmark", url=TEXT),
     tool("create_event", where=text("The location of the event")),
     tool("add_lines", order_id=TEXT, lines=array(record(product=TEXT, quantity=NUMBER))),
+    tool("remove_member", "Removes a member from a group.", group_id=TEXT, member_id=TEXT),
+    tool("flush", "Flushes the caches."),
     tool("remove_label", issue_id=TEXT, label=TEXT),
     tool("delete_note", "Moves a note to the trash.", note_id=TEXT),
     tool("delete_account", "", record(proposal_id=TEXT), account_id=TEXT),
@@ -142,6 +147,12 @@ def test_a_narrow_tool_has_no_finding(declared):
 )
 def test_what_may_be_harmless_is_only_medium(declared, rule):
     assert found(declared) == {(rule, "medium")}
+
+
+def test_a_false_hint_that_a_tool_only_reads_hides_nothing():
+    hinted = tool("update_deal", fields=OPEN)
+    hinted.annotations = ToolAnnotations(read_only_hint=True)
+    assert found(hinted) == {("payload-bag", "high")}
 
 
 def test_a_schema_that_is_malformed_or_refers_to_itself_is_still_read():
