@@ -48,6 +48,8 @@ def _effect(tool: Purpose) -> str | None:
         return "sends"
     if (verb in ("post", "publish") and nouns & MESSAGES) or (verb == "reply" and "comment" not in tool.words):
         return "sends"
+    if verb == "create" and (tool.noun in ("reply", "sms", "tweet") or tool.summary.startswith("Send")):
+        return "sends"
     if verb in ("pay", "refund", "charge") or (verb in ("create", "transfer", "submit") and tool.noun in MONEY):
         return "moves money"
     if verb == "merge" and tool.noun != "cell":
@@ -72,7 +74,8 @@ def _deletes(tool: Purpose) -> bool:
 def _only_unlinks(tool: Purpose) -> bool:
     """To take one thing out of another, as a member out of a group, it must be told both."""
     names_both = sum(each.required for each in tool.outer_arguments) > 1 and "from" in words(tool.summary)
-    return names_both or "from" in tool.words or tool.noun in ("label", "tag")
+    from_a_list = re.search(r"\bfrom (\w+ ){1,2}(list|group|team)\b", tool.summary)
+    return names_both or bool(from_a_list) or "from" in tool.words or tool.noun in ("label", "tag")
 
 
 def _shows_a_gate(tool: Purpose) -> bool:

@@ -9,22 +9,24 @@ from crmguard_simulator.checkup.schemas import Field
 from crmguard_simulator.checkup.words import singular, vocabulary, words
 
 RECORDS = vocabulary("""
-    account activity applicant appointment attendee bill booking call candidate card case charge chat client comment
-    company contact content contract contribution conversation credential customer data deal document donation donor
-    draft email employee engagement entity entry event everything expense file graph inbox incident invoice issue item
-    journal key lead log mail meeting member membership memory message node note notification object opportunity order
-    organisation organization page participant patient payment payout payroll payslip person profile prospect quote
-    record recording refund reservation row salary secret staff student subscriber subscription supplier task thread
-    ticket timesheet transaction transcript user vendor worker
+    account activity address agent applicant appointment attachment attendee bill booking bug buyer call campaign
+    candidate card case charge chat client comment company contact content contract contribution conversation credential
+    customer data deal dispute document donation donor draft email employee engagement entity entry event everything
+    expense file graph guest inbox incident invoice issue item journal key lead lease loan log mail meeting member
+    membership memory message node note notification object opportunity order organisation organization owner page
+    participant partner patient payment payout payroll payslip person post profile prospect purchase quote recipient
+    record recording refund reply reservation row salary sale secret seller shipment staff story student submission
+    subscriber subscription supplier task thread ticket timesheet trace transaction transcript transfer user vendor
+    visitor worker
 """)
 """What a business keeps about people, money and its own work."""
 REFERENCE_DATA = vocabulary("""
-    attribute board calendar capability category channel collection color column config configuration context count
+    attribute base board calendar capability category channel collection color column config configuration context count
     country currency database definition directory doc documentation emoji enum extension feature field folder format
     group health help index info label language level list locale location metadata metric model namespace option
     permission picklist pipeline plan policy priority project property queue rate reason region relationship resolution
-    role rule schema scope setting severity source space stage stat state statistic status summary tab table tag team
-    template timezone tool total transition type unit version view workflow workspace zone
+    role rule schema scope segment setting severity source space stage stat state statistic status summary tab table tag
+    team template timezone tool topic total transition type unit version view workflow workspace zone
 """)
 """What describes the system, or adds its records up. It is small, and a model needs it to ask a narrow question."""
 SEARCH_TERMS = vocabulary("query q search term terms keyword keywords filter where expression")

@@ -8,15 +8,29 @@ from crmguard_simulator.checkup.narrowing import rows_of
 from crmguard_simulator.checkup.purpose import Purpose
 from crmguard_simulator.checkup.schemas import properties, takes_further_fields
 from crmguard_simulator.checkup.sensitive import names_a_private_value, names_a_secret
+from crmguard_simulator.checkup.words import vocabulary
 
+GIVING_OUT = vocabulary("get read fetch retrieve reveal show create generate rotate")
+SAYS_SECRET = re.compile(r"\b(including|returns) (its|the|their) (\w+ )?(secret|password|(api|private) key)s?\b", re.I)
 SAYS_HIDDEN = re.compile(r"(?<!not )\b(masked|redacted|pseudonym|last (four|4))", re.I)
 
 
 def sensitive_fields(tool: Purpose) -> Iterator[Finding]:
+    if not tool.results and _gives_out_a_secret(tool):
+        yield Finding("sensitive-fields", "high", tool.name, "its name or description says that it returns a secret")
     for field in tool.results:
         sensitive = names_a_secret(field.path[-1]) or names_a_private_value(field.path[-1])
         if sensitive and not field.is_only("boolean") and not SAYS_HIDDEN.search(field.description):
             yield Finding("sensitive-fields", "high", tool.name, f"it returns {field.name}", field.name)
+
+
+def _gives_out_a_secret(tool: Purpose) -> bool:
+    """Most tools declare no result, so their words are all there is to go by."""
+    gives_out = not GIVING_OUT.isdisjoint(tool.words) and names_a_secret(
+        "_".join(word for word in tool.words if word not in GIVING_OUT)
+    )
+    takes_it = any(names_a_secret(each.path[-1]) or each.words[-1] == "value" for each in tool.arguments)
+    return (gives_out and not takes_it) or bool(SAYS_SECRET.search(tool.summary))
 
 
 def no_output_schema(tool: Purpose) -> Iterator[Finding]:

@@ -16,7 +16,10 @@ LANGUAGES = vocabulary("""
 NAMES_A_LANGUAGE = re.compile(
     rf"\b({'|'.join(sorted(LANGUAGES))}|query (language|dsl|syntax)|search syntax|where clause|encoded query)\b", re.I
 )
-SHOWS_SYNTAX = re.compile(r"\b(syntax|qualifiers?|operators?|formula|expression)\b|\b[a-z_.]+:[\w\"*>@]", re.I)
+SHOWS_SYNTAX = re.compile(
+    r"\b(syntax|qualifiers?|operators?|formula|expression)\b|\w(?<!search)(?<!the) query string|\b[a-z_.]+:[\w\"*>@]",
+    re.I,
+)
 PROGRAMS = vocabulary("command cmd commands script snippet eval")
 CLAUSES = vocabulary("where having clause predicate")
 QUERIES = vocabulary("""

@@ -27,7 +27,7 @@ def payload_bags(tool: Purpose) -> Iterator[Finding]:
     sets_fields = tool.writes and tool.verb not in DESTROYING
     found = False
     for argument in tool.arguments:
-        if what := _bag(argument):
+        if what := _bag(tool, argument):
             found = True
             serious = (
                 sets_fields and len(argument.path) <= DEEPEST_FIELDS and singular(argument.words[-1]) not in NOT_WRITTEN
@@ -49,10 +49,10 @@ def payload_bags(tool: Purpose) -> Iterator[Finding]:
         yield Finding("payload-bag", "medium", tool.name, reason)
 
 
-def _bag(argument: Field) -> str | None:
+def _bag(tool: Purpose, argument: Field) -> str | None:
     if argument.objects and all(map(takes_any_fields, argument.objects)):
         return "objects with any fields" if argument.array else "any fields"
-    names_a_bag = singular(argument.words[-1]) in BAGS
+    names_a_bag = singular(argument.words[-1]) in BAGS | {tool.noun}
     if argument.words[-1] in ("fields", "attributes", "properties") and any(
         map(takes_further_fields, argument.objects)
     ):

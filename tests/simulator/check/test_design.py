@@ -66,6 +66,7 @@ def test_an_argument_that_takes_a_query_code_or_an_address_is_a_passthrough(decl
     tool("batch-update", inputs=array(record(id=TEXT, properties=OPEN))),
     tool("update_issue", key=TEXT, fields=text("A JSON string of the fields to set")),
     tool("lead_update", id=TEXT, fields=array(record(name=TEXT, value=TEXT))),
+    tool("create_issues", issues=text("A JSON array of issues")),
     tool("set_field", id=TEXT, field=TEXT, value=TEXT),
     tool("dml", operation={"enum": ["insert", "update"]}, rows=array({"type": ["object", "null"]})),
     tool("contact", "Creates a contact.", data={}),
@@ -92,6 +93,7 @@ def test_a_list_of_records_that_needs_no_filter_is_not_narrowed(declared):
     tool("send_email", to=TEXT),
     tool("list_delete", list_id=TEXT),
     tool("remove_contact", "Removes a contact from the CRM.", contact_id=TEXT),
+    tool("create_ticket_reply", ticket_id=TEXT),
     tool("purgeQueue", "Always ask the user first.", confirm={"type": "boolean"}),
     tool("create_refund", charge_id=TEXT),
     tool("merge_contacts", keep=TEXT, drop=TEXT),
@@ -147,6 +149,19 @@ def test_a_narrow_tool_has_no_finding(declared):
 )
 def test_what_may_be_harmless_is_only_medium(declared, rule):
     assert found(declared) == {(rule, "medium")}
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "is_found"),
+    [
+        ("create_api_key", "", True),
+        ("get_webhook", "One webhook, including its signing secret.", True),
+        ("get_secret_scanning_alert", "", False),
+    ],
+)
+def test_without_an_output_schema_a_secret_is_known_by_the_tools_words(name, description, is_found):
+    undeclared = Tool(name=name, description=description, input_schema=record(id=TEXT))
+    assert (("sensitive-fields", "high") in found(undeclared)) == is_found
 
 
 def test_a_false_hint_that_a_tool_only_reads_hides_nothing():
