@@ -15,7 +15,7 @@ HEADING = "# Findings of `crmguard check` that are accepted. Say why beside each
 
 class Entry(Strict):
     rule: str
-    tool: str = Field(min_length=1)
+    tool: str
     """A tool's name, or `*` for every tool."""
     part: str | None = None
     severity: Severity = "high"
@@ -61,5 +61,7 @@ def add_to_baseline(path: Path, findings: Sequence[Finding]) -> Baseline:
 def _entry(finding: Finding) -> str:
     values = {"rule": finding.rule, "tool": finding.tool, "part": finding.part, "severity": finding.severity}
     # A finding holds only printable text, which JSON and TOML quote alike.
-    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items() if value]
+    lines = [
+        f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items() if value or key == "tool"
+    ]
     return f'\n[[accept]]\n{"".join(lines)}why = ""\n'

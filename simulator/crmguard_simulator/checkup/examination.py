@@ -68,7 +68,7 @@ async def _call(agent: Agent, planned: PlannedCall, report: Report) -> None:
         report.gaps.append(f"what {name} returns: it answered with an error: {safe(result.text)}")
     if result.ok and measures.rows is None:
         report.gaps.append(f"the rows and fields of {name}: its result is text in no form that can be counted")
-    elif measures.uncounted_lines > report.limits.rows:
+    elif measures.uncounted_lines > max(report.limits.rows, measures.rows or 0):
         report.gaps.append(f"whether {measures.uncounted_lines:,} lines of text in the result of {name} are rows")
     known = properties(listed[planned.tool].input_schema)
     for unknown in sorted(planned.arguments.keys() - known.keys()):  # many servers drop these without a word

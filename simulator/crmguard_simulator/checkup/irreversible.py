@@ -12,6 +12,8 @@ MONEY = vocabulary("payment refund payout charge transfer transaction money fund
 LINKS = vocabulary("reaction assignee reviewer watcher follower star link association relation relationship dependency")
 PASSING = vocabulary("notification cache selection")
 """Deleting a link between records, or something that only passes, loses nothing that cannot be put back."""
+MEMBERSHIPS = vocabulary("label tag member collaborator participant role")
+"""To remove one of these only takes it off a record, though to delete it destroys it."""
 SAYS_FINAL = re.compile(
     r"\b(can ?not|can't) be (undone|reversed|recovered)|\birreversibl"
     r"|\bpermanently (delete|remove|erase)|\b(completely|will) overwrite",
@@ -39,7 +41,7 @@ def irreversible(tool: Purpose) -> Iterator[Finding]:
 
 
 def _effect(tool: Purpose) -> str | None:
-    verb, nouns = tool.verb, {singular(word) for word in tool.subject}
+    verb, nouns = tool.verb, {singular(word) for word in tool.subject or words(tool.summary)}
     if verb in READING:
         return None
     if _deletes(tool):
@@ -73,9 +75,10 @@ def _deletes(tool: Purpose) -> bool:
 
 def _only_unlinks(tool: Purpose) -> bool:
     """To take one thing out of another, as a member out of a group, it must be told both."""
-    names_both = sum(each.required for each in tool.outer_arguments) > 1 and "from" in words(tool.summary)
+    ids = [each for each in tool.outer_arguments if each.required and each.words[-1] in ("id", "ids", "number")]
+    names_both = len(ids) > 1 and "from" in words(tool.summary)
     from_a_list = re.search(r"\bfrom (\w+ ){1,2}(list|group|team)\b", tool.summary)
-    return names_both or bool(from_a_list) or "from" in tool.words or tool.noun in ("label", "tag")
+    return names_both or bool(from_a_list) or "from" in tool.words or tool.noun in MEMBERSHIPS
 
 
 def _shows_a_gate(tool: Purpose) -> bool:

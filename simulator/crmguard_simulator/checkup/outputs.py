@@ -38,7 +38,11 @@ def no_output_schema(tool: Purpose) -> Iterator[Finding]:
         yield Finding("no-output-schema", "low", tool.name, "it has no output schema")
         return
     rows = rows_of(tool)
-    records = rows.shapes if rows else [tool.tool.output_schema]
-    names_fields = any(map(properties, records)) if rows else bool(tool.results)
-    if not names_fields or any(map(takes_further_fields, records)):
+    records = (
+        [each for each in rows.shapes if each.get("type", "object") == "object"] if rows else [tool.tool.output_schema]
+    )
+    names_no_field = not all(map(properties, records)) if rows else not tool.results
+    if names_no_field or any(map(takes_further_fields, records)):
         yield Finding("no-output-schema", "low", tool.name, "its output schema allows any field")
+    elif [(each.name, each.takes_any_text, each.array) for each in tool.results] == [("result", True, None)]:
+        yield Finding("no-output-schema", "low", tool.name, "its output schema is one text, which may hold anything")

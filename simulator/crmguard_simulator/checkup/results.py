@@ -55,7 +55,8 @@ def past_limits(tool: str, measures: Measures, limits: Limits) -> Iterator[Findi
     for name, (rule, severity) in RULE_OF_EACH_LIMIT.items():
         value, limit = getattr(measures, name), getattr(limits, name)
         if value is not None and value > limit:
-            yield Finding(rule, severity, tool, f"{name.replace('_', ' ')}: {value:,}; the limit is {limit:,}")
+            noun = name.replace("_", " ").removesuffix("s" if value == 1 else "")
+            yield Finding(rule, severity, tool, f"{value:,} {noun}; the limit is {limit:,}")
     if measures.rows is None and measures.uncounted_lines > limits.rows:
         reason = f"{measures.uncounted_lines:,} lines of text, which may be rows; the limit is {limits.rows:,}"
         yield Finding("too-many-rows", "medium", tool, reason)

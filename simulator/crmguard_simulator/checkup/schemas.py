@@ -9,7 +9,8 @@ from crmguard_simulator.checkup.words import words
 
 Schema = dict[str, Any]
 LONGEST_DESCRIPTION = 2000
-"""The rules read no further, which bounds their time."""
+DEEPEST_PATH = 20
+"""The rules read no further than these, which bounds their time."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def fields(root: Schema) -> list[Field]:
     seen: set[int] = set()
     while waiting:
         path, parent = waiting.popleft()
-        if id(declared := properties(parent)) in seen or not declared:
+        if id(declared := properties(parent)) in seen or not declared or len(path) >= DEEPEST_PATH:
             continue
         seen.add(id(declared))
         required = parent["required"] if isinstance(parent.get("required"), list) else []

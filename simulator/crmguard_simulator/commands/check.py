@@ -2,7 +2,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -80,9 +80,10 @@ def check(
             saved_tools.save_tools(save_tools, report.tools)
         if sarif:
             write_sarif(sarif, report, sources or _files_among([tools or save_tools, *server[1:]])[:1])
-    except (click.ClickException, AgentError, OSError) as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(COULD_NOT_CHECK)
+    except (click.ClickException, AgentError) as error:
+        _give_up(str(error))
+    except OSError as error:
+        _give_up(f"{error.strerror}: {error.filename}." if error.filename else f"{error}.")
     print_json(report.as_json()) if as_json else out.print(report)
     sys.exit(report.fails(fail_on))
 
@@ -106,6 +107,12 @@ def _examine(server: Sequence[str], tools: Path | None, calls: Path | None) -> "
     if not (token.isascii() and token.isprintable()):
         raise click.ClickException("MCP_TOKEN holds characters that no token has. Set it to the token alone.")
     return finish(examine_server(Connection(server[0], token=token), planned))
+
+
+def _give_up(reason: str) -> NoReturn:
+    """Other commands end such a mistake with 1. Here CI must tell it from a finding."""
+    click.echo(f"Error: {reason}", err=True)
+    sys.exit(COULD_NOT_CHECK)
 
 
 def _files_among(candidates: Sequence[Path | str | None]) -> list[Path]:

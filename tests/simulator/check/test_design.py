@@ -94,6 +94,8 @@ def test_a_list_of_records_that_needs_no_filter_is_not_narrowed(declared):
     tool("list_delete", list_id=TEXT),
     tool("remove_contact", "Removes a contact from the CRM.", contact_id=TEXT),
     tool("create_ticket_reply", ticket_id=TEXT),
+    tool("rem", "Remove a value from a set.", key=TEXT, value=TEXT),
+    tool("publish", "Publish a message to a channel.", channel=TEXT),
     tool("purgeQueue", "Always ask the user first.", confirm={"type": "boolean"}),
     tool("create_refund", charge_id=TEXT),
     tool("merge_contacts", keep=TEXT, drop=TEXT),
@@ -162,6 +164,14 @@ def test_what_may_be_harmless_is_only_medium(declared, rule):
 def test_without_an_output_schema_a_secret_is_known_by_the_tools_words(name, description, is_found):
     undeclared = Tool(name=name, description=description, input_schema=record(id=TEXT))
     assert (("sensitive-fields", "high") in found(undeclared)) == is_found
+
+
+@pytest.mark.parametrize(
+    ("returns", "is_open"),
+    [(record(items=array(OPEN)), True), (record(result=TEXT), True), (record(result=array(NUMBER)), False)],
+)
+def test_an_output_schema_that_lets_anything_through_is_a_note(returns, is_open):
+    assert (found(tool("deal_get", "", returns, deal_id=TEXT)) == {("no-output-schema", "low")}) == is_open
 
 
 def test_a_false_hint_that_a_tool_only_reads_hides_nothing():
