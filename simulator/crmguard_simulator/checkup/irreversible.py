@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from crmguard_simulator.checkup.findings import Finding
+from crmguard_simulator.checkup.narrowing import RECORDS
 from crmguard_simulator.checkup.purpose import DESTROYING, READING, Purpose
 from crmguard_simulator.checkup.words import singular, vocabulary, words
 
@@ -29,7 +30,10 @@ SAYS_GATED = re.compile(
     r"|\b(after|once|until) (the|a|an) \w+ (has )?(confirm|approve)[sd]\b",
     re.I,
 )
-"""Statements of what the server does. "Ask the user first" is only advice to the model, and is not among them."""
+ADVISES_THE_MODEL = re.compile(
+    r"\b(ask|should|(call|use|run|invoke) (this|it|only)|only (call|use|run|invoke))\b", re.I
+)
+"""A sentence such as "Only call this after the user confirms" says nothing of what the server does."""
 GATE_FIELDS = re.compile(r"(proposal|approval|confirmation)(_request)?_(id|token|url)")
 
 
@@ -44,6 +48,10 @@ def _effect(tool: Purpose) -> str | None:
     verb, nouns = tool.verb, {singular(word) for word in tool.subject or words(tool.summary)}
     if verb in READING:
         return None
+    if not verb and tool.words[:1] in (["email"], ["sms"]) and tool.noun in RECORDS:  # as in `email_customer`
+        return "sends"
+    if verb == "push" and "force" in tool.words:
+        return "overwrites"
     if _deletes(tool):
         return "deletes"
     if verb in ("send", "forward", "broadcast") and tool.noun not in ("key", "keystroke", "request", "port"):
@@ -52,7 +60,7 @@ def _effect(tool: Purpose) -> str | None:
         return "sends"
     if verb == "create" and (tool.noun in ("reply", "sms", "tweet") or tool.summary.startswith("Send")):
         return "sends"
-    if verb in ("pay", "refund", "charge") or (verb in ("create", "transfer", "submit") and tool.noun in MONEY):
+    if verb in ("pay", "refund", "charge") or (verb in ("create", "make", "transfer", "submit") and tool.noun in MONEY):
         return "moves money"
     if verb == "merge" and tool.noun != "cell":
         return "merges"
@@ -84,6 +92,6 @@ def _only_unlinks(tool: Purpose) -> bool:
 def _shows_a_gate(tool: Purpose) -> bool:
     """It gives out a proposal, it needs an approval, or it says that somebody approves."""
     handles = [*tool.results, *(each for each in tool.outer_arguments if each.required)]
-    return any(GATE_FIELDS.fullmatch("_".join(each.words)) for each in handles) or bool(
-        SAYS_GATED.search(tool.description)
-    )
+    statements = [each for each in tool.description.split(". ") if not ADVISES_THE_MODEL.search(each)]
+    has_handle = any(GATE_FIELDS.fullmatch("_".join(each.words)) for each in handles)
+    return has_handle or any(map(SAYS_GATED.search, statements))

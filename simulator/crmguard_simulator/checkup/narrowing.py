@@ -23,10 +23,11 @@ RECORDS = vocabulary("""
 REFERENCE_DATA = vocabulary("""
     attribute base board calendar capability category channel collection color column config configuration context count
     country currency database definition directory doc documentation emoji enum extension feature field folder format
-    group health help index info label language level list locale location metadata metric model namespace option
-    permission picklist pipeline plan policy priority project property queue rate reason region relationship resolution
-    role rule schema scope segment setting severity source space stage stat state statistic status summary tab table tag
-    team template timezone tool topic total transition type unit version view workflow workspace zone
+    group health help index industry info label language level list locale location metadata metric model namespace
+    option permission picklist pipeline plan policy priority project property queue rate reason region relationship
+    resolution role rule schema scope segment setting severity source space stage stat state statistic status summary
+    tab table tag team template territory timezone tool topic total transition type unit version view workflow workspace
+    zone
 """)
 """What describes the system, or adds its records up. It is small, and a model needs it to ask a narrow question."""
 SEARCH_TERMS = vocabulary("query q search term terms keyword keywords filter where expression")
@@ -53,7 +54,11 @@ def no_narrowing(tool: Purpose, row_limit: int) -> Iterator[Finding]:
         return
     tables = [each.name for each in required if WHOLE_TABLES.fullmatch("_".join(each.words))]
     reason = f"it requires only {' and '.join(tables)}" if tables else "no filter is required"
-    holds_records = tool.noun in RECORDS or (_noun_in_summary(tool) or ("record" if tables else "")) in RECORDS
+    holds_records = (
+        _takes_all_of_a_store(tool)
+        or tool.noun in RECORDS
+        or (_noun_in_summary(tool) or ("record" if tables else "")) in RECORDS
+    )
     if tool.noun in ("entity", "object", "item") and not tables and DESCRIBES_THE_SYSTEM.search(tool.description):
         holds_records = False
     own = bool({"my", "me", "mine"} & set(tool.words))
@@ -61,7 +66,7 @@ def no_narrowing(tool: Purpose, row_limit: int) -> Iterator[Finding]:
 
 
 def lists_reference_data(tool: Purpose) -> bool:
-    return tool.noun in REFERENCE_DATA and not {"dump", "export"} & set(tool.words)
+    return tool.noun in REFERENCE_DATA and not _takes_all_of_a_store(tool)
 
 
 def has_parent(tool: Purpose) -> bool:
@@ -90,9 +95,19 @@ def _lists(tool: Purpose) -> bool:
     pages = any(PAGING.fullmatch("_".join(each.words)) for each in tool.outer_arguments)
     several = bool(tool.subject) and tool.noun != tool.subject[-1] and tool.noun not in ("detail", "me")
     whole = re.search(r"\b(all|entire|whole|every|everything)\b", tool.summary, re.I) or "all" in tool.words
-    whole_store = tool.noun in ("graph", "everything", "inbox") or (bool(whole) and tool.noun in ("data", "memory"))
+    whole_store = (
+        _takes_all_of_a_store(tool)
+        or tool.noun in ("graph", "everything", "inbox")
+        or (bool(whole) and tool.noun in ("data", "memory"))
+    )
     says_so = tool.verb in LISTING or (not tool.subject[1:] and bool({"list", "lists"} & set(words(tool.summary)[:3])))
     return tool.verb != "count" and (says_so or pages or several or whole_store or bool(rows_of(tool)))
+
+
+def _takes_all_of_a_store(tool: Purpose) -> bool:
+    """`list_tables` names the tables, and `read_table` returns what one holds."""
+    stores = ("table", "database", "db", "collection", "workspace")
+    return tool.verb in ("dump", "export", "read", "scan") and tool.noun in stores
 
 
 def _narrows(argument: Field) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from crmguard_simulator.checkup.findings import Finding
 from crmguard_simulator.checkup.narrowing import SEARCH_TERMS, has_parent, is_capped, lists_reference_data
-from crmguard_simulator.checkup.purpose import LISTING, READING, RUNNING, Purpose
+from crmguard_simulator.checkup.purpose import ALSO_NOUNS, LISTING, READING, RUNNING, Purpose
 from crmguard_simulator.checkup.schemas import Field, takes_any_fields
 from crmguard_simulator.checkup.words import vocabulary
 
@@ -15,6 +15,9 @@ LANGUAGES = vocabulary("""
 """)
 NAMES_A_LANGUAGE = re.compile(
     rf"\b({'|'.join(sorted(LANGUAGES))}|query (language|dsl|syntax)|search syntax|where clause|encoded query)\b", re.I
+)
+IS_A_QUERY = re.compile(
+    rf"(?:\w+ ){{0,3}}{NAMES_A_LANGUAGE.pattern} (query|statement|expression|code|to run|to execute)\b", re.I
 )
 SHOWS_SYNTAX = re.compile(
     r"\b(syntax|qualifiers?|operators?|formula|expression)\b|\w(?<!search)(?<!the) query string|\b[a-z_.]+:[\w\"*>@]",
@@ -50,7 +53,7 @@ def _code(tool: Purpose, argument: Field) -> str | None:
         return "any command or script"
     if head == "code" and before & (LANGUAGES | {"source"}):
         return "any code"
-    runs = bool(RUNNING & set(tool.words)) or tool.verb in RUNNING
+    runs = tool.verb in RUNNING or bool((RUNNING - ALSO_NOUNS) & set(tool.words))
     if head in ("code", "function", "program", "expression") and runs and not before:
         return "any code"
     if runs and argument.required and OPERATION.fullmatch("_".join(argument.words)):
@@ -74,6 +77,8 @@ def _query(tool: Purpose, argument: Field) -> str | None:
         return None
     if head in LANGUAGES or (head in QUERIES and LANGUAGES & set(argument.words)):
         return "any query or code"
+    if IS_A_QUERY.match(argument.description):
+        return "any query"
     if head in CLAUSES and (selects or argument.words[0] in CLAUSES) and not _is_a_place(argument):
         return "any condition"
     if head not in QUERIES or (head.startswith("filter") and not selects) or _is_saved(tool, argument):
@@ -82,7 +87,9 @@ def _query(tool: Purpose, argument: Field) -> str | None:
         return None
     if _is_in_a_language(argument.description) or (head != "domain" and _speaks_a_language(tool, argument)):
         return "any query"
-    return "any query" if reads and head != "domain" and SHOWS_SYNTAX.search(argument.description) else None
+    is_odata = argument.path[-1].startswith("$")
+    shows_syntax = is_odata or SHOWS_SYNTAX.search(f"{' '.join(argument.words)} {argument.description}")
+    return "any query" if reads and head != "domain" and shows_syntax else None
 
 
 def _speaks_a_language(tool: Purpose, argument: Field) -> bool:

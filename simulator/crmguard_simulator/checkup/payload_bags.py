@@ -27,6 +27,8 @@ def payload_bags(tool: Purpose) -> Iterator[Finding]:
     sets_fields = tool.writes and tool.verb not in DESTROYING
     found = False
     for argument in tool.arguments:
+        if sets_fields and argument.words[-1] in ("filter", "filters"):  # it is saved, or it is a passthrough
+            continue
         if what := _bag(tool, argument):
             found = True
             serious = (

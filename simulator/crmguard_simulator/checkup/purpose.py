@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 from mcp_types import Tool, ToolAnnotations
 
@@ -11,17 +12,19 @@ from crmguard_simulator.checkup.words import singular, vocabulary, words
 
 LISTING = vocabulary("list search find query export dump browse scan enumerate filter")
 READING = LISTING | vocabulary("get read fetch retrieve describe show view lookup download count check preview")
-DESTROYING = vocabulary("delete del destroy drop purge erase wipe truncate flush terminate uninstall rm prune expunge")
+DESTROYING = vocabulary("""
+    del delete destroy drop empty erase expunge flush prune purge rm terminate truncate uninstall wipe
+""")
 PLAINLY_WRITING = DESTROYING | vocabulary("insert manage merge send update upsert write")
 WRITING = PLAINLY_WRITING | vocabulary("""
     add append apply approve archive assign cancel charge cleanup clear close commit convert create deploy disable edit
-    enable forward import install invite kill mark modify move mutate patch pay post publish push put refund remove
-    rename replace reply reset restore revoke save set store submit transfer trash upgrade upload void
+    enable forward import install invite kill make mark modify move mutate patch pay post publish push put refund remove
+    rename replace reply reset restore revoke save set store submit sync transfer trash upgrade upload void
 """)
 RUNNING = vocabulary("run execute exec eval evaluate invoke call")
 ALSO_NOUNS = vocabulary("""
-    list search query export filter view scan check post patch commit store charge refund transfer invite call run reply
-    archive import
+    archive call charge check commit export filter import invite list patch post query refund reply run scan search
+    store transfer view
 """)
 """Such a word is the verb only if the name has no other: `list_delete` deletes a list, and `refund_get` reads."""
 PREPOSITIONS = vocabulary("by for from in of on to with as")
@@ -43,7 +46,11 @@ class Purpose:
 
     @cached_property
     def verb(self) -> str:
-        """From the name, or else from the start of the description."""
+        """From the name, or else from the start of the description. In `find_and_delete` the write counts."""
+        if second_verbs := [
+            after for word, after in pairwise(self.words) if word in ("and", "or") and after in WRITING
+        ]:
+            return second_verbs[0]
         verbs = [word for word in self.words if word in READING | WRITING | RUNNING]
         if plain_verbs := [word for word in verbs if word not in ALSO_NOUNS]:
             return plain_verbs[0]
