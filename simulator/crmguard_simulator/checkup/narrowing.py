@@ -54,15 +54,9 @@ def no_narrowing(tool: Purpose, row_limit: int) -> Iterator[Finding]:
         return
     tables = [each.name for each in required if WHOLE_TABLES.fullmatch("_".join(each.words))]
     reason = f"it requires only {' and '.join(tables)}" if tables else "no filter is required"
-    holds_records = (
-        _takes_all_of_a_store(tool)
-        or tool.noun in RECORDS
-        or (_noun_in_summary(tool) or ("record" if tables else "")) in RECORDS
-    )
-    if tool.noun in ("entity", "object", "item") and not tables and DESCRIBES_THE_SYSTEM.search(tool.description):
-        holds_records = False
-    own = bool({"my", "me", "mine"} & set(tool.words))
-    yield Finding("no-narrowing", "high" if holds_records and not own else "medium", tool.name, reason)
+    only_ones_own = bool({"my", "me", "mine"} & set(tool.words))
+    serious = _holds_records(tool, of_any_table=bool(tables)) and not only_ones_own
+    yield Finding("no-narrowing", "high" if serious else "medium", tool.name, reason)
 
 
 def lists_reference_data(tool: Purpose) -> bool:
@@ -102,6 +96,16 @@ def _lists(tool: Purpose) -> bool:
     )
     says_so = tool.verb in LISTING or (not tool.subject[1:] and bool({"list", "lists"} & set(words(tool.summary)[:3])))
     return tool.verb != "count" and (says_so or pages or several or whole_store or bool(rows_of(tool)))
+
+
+def _holds_records(tool: Purpose, *, of_any_table: bool) -> bool:
+    """By its name, or else by its description. Without a table, `list_entities` may only name the kinds there are."""
+    if tool.noun in ("entity", "object", "item") and not of_any_table:
+        return not DESCRIBES_THE_SYSTEM.search(tool.description)
+    if tool.noun in RECORDS or _takes_all_of_a_store(tool):
+        return True
+    described = _noun_in_summary(tool)
+    return described in RECORDS if described else of_any_table
 
 
 def _takes_all_of_a_store(tool: Purpose) -> bool:
