@@ -20,7 +20,7 @@ from crmguard_agent.sign_in import fetch_tokens
 from crmguard_benchmarks.notes import read_notes
 from crmguard_benchmarks.timing import COMMAND, Figure, report, timed
 from crmguard_benchmarks.wire import Request, tool_call
-from crmguard_benchmarks.wrk import cpu_seconds
+from crmguard_benchmarks.wrk import SUCCESS, cpu_seconds
 from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.seeding.recipe import CAST
 from crmguard_server.config.home import Home
@@ -65,7 +65,7 @@ class Caller:
         return lambda: self.call(tool, **arguments, **cursor)
 
 
-def medians(calls: dict[str, Callable[[], bytes]], rounds: int = ROUNDS) -> dict[str, float]:
+def medians(calls: dict[str, Callable[[], bytes]], rounds: int = ROUNDS, expected: str = SUCCESS) -> dict[str, float]:
     """Milliseconds. The calls take turns, so that the machine's noise falls on all alike."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
@@ -73,18 +73,20 @@ def medians(calls: dict[str, Callable[[], bytes]], rounds: int = ROUNDS) -> dict
             started = time.perf_counter()
             answer = call()
             times[name].append((time.perf_counter() - started) * 1000)
-            if b'"structuredContent"' not in answer:
-                raise SystemExit(f"{name} was refused: {answer!r}")
+            if expected.encode() not in answer:
+                raise SystemExit(f"{name} was answered wrongly: {answer!r}")
     return {name: median(each) for name, each in times.items()}
 
 
-def processor_time(calls: dict[str, Callable[[], bytes]], stacks: Sequence[Stack]) -> dict[str, float]:
+def processor_time(
+    calls: dict[str, Callable[[], bytes]], stacks: Sequence[Stack], expected: str = SUCCESS
+) -> dict[str, float]:
     """Seconds in the read servers and the CRMs. A lone call's own time is mostly the disk's, which hides the rest."""
     pids = [stack.children[name].process.pid for stack in stacks for name in ("read", "crm")]
     spent = dict.fromkeys(calls, 0.0)
     for name in [*calls] * 8:
         spent[name] -= cpu_seconds(pids)
-        medians({name: calls[name]}, rounds=50)
+        medians({name: calls[name]}, rounds=50, expected=expected)
         spent[name] += cpu_seconds(pids)
     return spent
 
@@ -110,6 +112,7 @@ def figures(folder: Path) -> Iterator[Figure]:
     with Stack(Home(folder / "small"), RAISED) as small, Stack(Home(folder / "large"), RAISED) as large:
         yield from _calls(small.ready(), large.ready())
         yield notes_page(small)
+        yield from broad_searches(small)
         for name, child in large.children.items():
             yield Figure(
                 f"memory of {name} afterwards", psutil.Process(child.process.pid).memory_info().rss / 1e6, 150, "MB"
@@ -134,6 +137,21 @@ def notes_page(stack: Stack) -> Figure:
     medians(calls, rounds=50)
     took = processor_time(calls, [stack])
     return Figure(f"CPU of a page of {size} typed notes against deal_get", took["notes"] / took["deal_get"], 3, "×")
+
+
+def broad_searches(stack: Stack) -> Iterator[Figure]:
+    """It renames most of the stack's deals, and gives them to `rep`."""
+    with closing(connect(stack.company.crm_database)) as db:
+        db.execute("UPDATE deals SET owner_id = 'rep', name = 'Lot: ' || name WHERE id <= 4000")
+        db.execute("UPDATE deals SET name = 'Batch ' || name WHERE id <= 1000")
+        db.commit()
+    caller = Caller(stack, "read")
+    page = caller.repeatable("deal_list", owner_id="me", name_contains="batch lot:")
+    took = processor_time({"deal_get": lambda: caller.call("deal_get", deal_id=4821), "page": page}, [stack])
+    search = {"search": lambda: caller.call("deal_list", owner_id="me", name_contains="lot:")}
+    took |= processor_time(search, [stack], expected="too_many_rows")
+    yield Figure("CPU of a search with 4,000 hits against deal_get", took["search"] / took["deal_get"], None, "×")
+    yield Figure("CPU of a page of a search with 1,000 hits, against it", took["page"] / took["deal_get"], None, "×")
 
 
 def _calls(small: Stack, large: Stack) -> Iterator[Figure]:

@@ -59,7 +59,7 @@ def serve(
     if stdio:
         _serve_stdio(service, tools, settings, home)
     else:
-        opener = partial(_open, service, tools, settings, home)
+        opener = partial(_open, service, tools, settings, home, with_metrics=metrics_port is not None)
         with stoppable():
             _serve_http(service, opener, settings, host, port, workers, metrics_port)
 
@@ -101,7 +101,7 @@ def _serve_http(
             workers.serve(opener, listener, count, announce, stop_seconds)
 
 
-def _open(service: str, tools: Sequence[str], settings: "Settings", home: Home) -> "Opened":
+def _open(service: str, tools: Sequence[str], settings: "Settings", home: Home, *, with_metrics: bool) -> "Opened":
     from crmguard_server.commands.loading import load_blueprint, load_integration
     from crmguard_server.runtime.serving import closing_in_turn
 
@@ -111,7 +111,8 @@ def _open(service: str, tools: Sequence[str], settings: "Settings", home: Home) 
         return closing_in_turn(open_desk(load_integration(settings), settings, home), home)
     from crmguard_server.transport.app import open_app
 
-    return closing_in_turn(open_app(load_blueprint(service, settings, tools), settings, home), home)
+    blueprint = load_blueprint(service, settings, tools)
+    return closing_in_turn(open_app(blueprint, settings, home, with_metrics=with_metrics), home)
 
 
 def _serve_stdio(service: str, tools: Sequence[str], settings: "Settings", home: Home) -> None:

@@ -19,26 +19,18 @@ from crmguard_server.runtime import metrics
 from crmguard_server.runtime.probes import with_probes
 from crmguard_server.runtime.services import open_services
 from crmguard_server.transport.edge import Edge, starting_scopes
-from crmguard_server.transport.exchange import REQUEST, open_sdk
+from crmguard_server.transport.exchange import open_sdk
 from crmguard_server.transport.origins import with_cors
 
 
 @asynccontextmanager
-async def open_app(blueprint: Blueprint, settings: Settings, home: Home) -> AsyncIterator[ASGIApp]:
+async def open_app(
+    blueprint: Blueprint, settings: Settings, home: Home, *, with_metrics: bool = False
+) -> AsyncIterator[ASGIApp]:
     async with open_services(blueprint, settings, home) as services, open_sdk(services) as sdk:
         edge, public = Edge(services, sdk), _public_pages(services)
+        mcp = with_cors(_counted(edge, blueprint.name) if with_metrics else edge, settings)
         path = urlsplit(services.url).path.rstrip("/")
-        in_flight = metrics.IN_FLIGHT.labels(blueprint.name)
-
-        async def counted(scope: Scope, receive: Receive, send: Send) -> None:
-            in_flight.inc()
-            try:
-                await edge(scope, receive, send)
-            finally:
-                in_flight.dec()
-            _count(scope.pop(REQUEST))
-
-        mcp = with_cors(counted, settings)
 
         async def app(scope: Scope, receive: Receive, send: Send) -> None:
             if scope["path"].rstrip("/") == path:
@@ -48,6 +40,17 @@ async def open_app(blueprint: Blueprint, settings: Settings, home: Home) -> Asyn
 
         async with with_probes(services, app) as probed:
             yield probed
+
+
+def _counted(edge: Edge, server: str) -> ASGIApp:
+    in_flight = metrics.IN_FLIGHT.labels(server)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        with in_flight.track_inprogress():
+            request = await edge.answer(scope, receive, send)
+        _count(request)
+
+    return app
 
 
 def _count(request: Request) -> None:

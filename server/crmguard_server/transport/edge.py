@@ -23,7 +23,7 @@ from crmguard_server.refusal import Refusal
 from crmguard_server.runtime import capacity
 from crmguard_server.store.throttle import Throttle
 from crmguard_server.transport.exchange import REQUEST, Sdk
-from crmguard_server.transport.origins import address_check
+from crmguard_server.transport.origins import AddressCheck
 from crmguard_server.transport.protocol import from_protocol_error
 
 MAX_BODY_BYTES = 1024 * 1024
@@ -48,7 +48,7 @@ class Edge:
         self._services, self._sdk = services, sdk
         settings, url = services.settings, AnyHttpUrl(services.url)
         self._metadata_url = build_resource_metadata_url(url)
-        self._addressing = address_check(settings)
+        self._addressing = AddressCheck(settings)
         # Listing and handshakes have an allowance of their own, so that connecting never spends a tool call's turn.
         rate = max(OTHER_REQUESTS_PER_SECOND, settings.rate_limit)
         self._other_requests = Throttle(rate, burst=5 * rate)
@@ -56,8 +56,11 @@ class Edge:
         self._large_bodies = capacity.Limit(capacity.MAX_LARGE_BODIES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = scope[REQUEST] = Request(self._services)
-        http, body = HttpRequest(scope, receive), b""
+        await self.answer(scope, receive, send)
+
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> Request:
+        request = Request(self._services)
+        http, body = HttpRequest({**scope, REQUEST: request}, receive), b""  # a copy: an idle connection keeps its own
         response: list[Message] = []
         with ExitStack() as held:
             try:
@@ -81,6 +84,7 @@ class Edge:
         else:
             for message in response:
                 await send(message)
+        return request
 
     async def _read_body(self, http: HttpRequest, held: ExitStack) -> bytes:
         body = bytearray()
@@ -96,8 +100,7 @@ class Edge:
         return bytes(body)
 
     async def _token_of(self, http: HttpRequest) -> str:
-        if wrong := await self._addressing.validate_request(http):
-            header = "Host" if wrong.status_code == 421 else "Origin"
+        if header := await self._addressing.wrong_header(http.scope):
             message = f"This {header} is not allowed. Add it to the setting allowed_{header.lower()}s."
             raise Refusal(f"bad_{header.lower()}", message)
         scheme, _, token = http.headers.get("authorization", "").partition(" ")
