@@ -64,7 +64,7 @@ def tables_of(report: Report) -> Iterator[Figures]:
         calls = [[name, *(f"{each[key]:,}" for key in keys)] for name, each in sorted(report["calls"].items())]
         yield Figures("Calls", [["Call", "Count", "Errors", "Violations", "p50 ms", "p99 ms"], *calls])
         return
-    head = ["Limit", "Most rows", "Most bytes", "p50 ms", "p99 ms", "MB", "Tasks refused", "Calls a task"]
+    head = ["Limit", "Most rows", "Most bytes", "p50 ms", "p99 ms", "RAM MB", "Tasks refused", "Calls a task"]
     for deals, rows in groupby(report["sweep"], key=lambda row: row["deals"]):
         yield Figures(f"With {deals:,} deals", [head, *map(_cells, rows)])
 
@@ -89,7 +89,7 @@ def advice(report: Report) -> str:
 
 def _about_the_sweep(report: Report) -> Iterator[tuple[str, str]]:
     tasks, owned = Counter[int](report["matches"]), report["most_rows_owned"]
-    sizes = ", ".join(f"{size:,}" + (f" (×{count:,})" if count > 1 else "") for size, count in tasks.items())
+    sizes = ", ".join(str(size) + (f" (×{count})" if count > 1 else "") for size, count in tasks.items())
     source = "These counts are yours." if report["own_matches"] else "They are made up; pass yours with --matches."
     yield "Match counts", f"The honest tasks need this many rows: {sizes}. {source}"
     if any(row["limit"] >= min(owned, NO_LIMIT) for row in report["sweep"]):
