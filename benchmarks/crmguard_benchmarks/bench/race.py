@@ -3,6 +3,7 @@
 import os
 import platform
 import random
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from statistics import median
@@ -37,6 +38,7 @@ from crmguard_simulator.scratch import scratch_stack
 from crmguard_simulator.stack import Stack
 
 CONNECTIONS = 32
+CURRENT_NODE = 24
 FIRST_WARM_SECONDS, WARM_SECONDS = 3, 1
 DEAL: dict[str, object] = {"deal_id": 4821}
 GET, NOTES = ("deal_get", DEAL), ("deal_notes_list", DEAL)
@@ -58,7 +60,7 @@ class Entrant(NamedTuple):
     name: str
     workload: str
     server: Server
-    requests: list[Request]
+    calls: Sequence[tuple[str, dict[str, object]]]
     """Together they are one read, or one flow."""
 
 
@@ -71,7 +73,8 @@ def race(home: Home, peers: Sequence[str], rounds: int, seconds: int) -> dict[st
         with progress("Measuring", rounds * len(entrants)) as advance:
             for _ in range(rounds):
                 for entrant in random.sample(entrants, len(entrants)):
-                    _measure(generate, entrant, WARM_SECONDS if entrant.name in warm else FIRST_WARM_SECONDS)
+                    warming = _measure(generate, entrant, WARM_SECONDS if entrant.name in warm else FIRST_WARM_SECONDS)
+                    time.sleep(warming["p50_ms"] / 1000)  # for the calls that were still in flight
                     warm.add(entrant.name)
                     results[entrant.name, entrant.workload].append(_measure(generate, entrant, seconds))
                     advance(1)
@@ -81,7 +84,9 @@ def race(home: Home, peers: Sequence[str], rounds: int, seconds: int) -> dict[st
     ]
     machine = f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}"
     if ("typescript-sdk", "read") in results:
-        machine += f", Node {node_version()}"
+        machine += f", Node {(node := node_version())}"
+        if int(node.partition(".")[0]) < CURRENT_NODE:
+            machine += f" (the TypeScript SDK is faster on Node {CURRENT_NODE})"
     return {
         "machine": machine,
         "rounds": rounds,
@@ -94,12 +99,13 @@ def race(home: Home, peers: Sequence[str], rounds: int, seconds: int) -> dict[st
 
 
 def _measure(generate: Generator, entrant: Entrant, seconds: int) -> dict[str, float]:
-    server, cpu_before = entrant.server, cpu_seconds([entrant.server.pid])
+    server, requests = entrant.server, _requests(entrant)
+    cpu_before = cpu_seconds([server.pid])
     try:
-        measured = generate(server.url, entrant.requests, CONNECTIONS, seconds, RECORDS)
+        measured = generate(server.url, requests, CONNECTIONS, seconds, RECORDS)
     except SetupError as failure:
         raise SetupError(f"{entrant.name} failed in the {entrant.workload} workload: {failure}") from None
-    done = measured.calls / len(entrant.requests)
+    done = measured.calls / len(requests)
     return {
         "per_second": done / measured.seconds,
         "cpu_us": (cpu_seconds([server.pid]) - cpu_before) / done * 1e6,
@@ -134,21 +140,20 @@ def _line_up(home: Home, peers: Sequence[str], running: ExitStack) -> tuple[list
             servers[name] = Server(url, pid, "none")
         except Missing as why:
             missing[name] = str(why)
+    calls = {"read": [GET], "older": [GET], "summary": [GET, NOTES]}
     entrants = [
-        Entrant(name, workload, server, _requests(server, workload))
-        for workload in WORKLOADS
-        for name, server in servers.items()
+        Entrant(name, workload, server, calls[workload]) for workload in WORKLOADS for name, server in servers.items()
     ]
-    searching = [tool_call(naive.token, *call) for call in (SEARCH, NOTES)]
-    return [*entrants, Entrant("naive stack", "summary", naive, searching)], missing
+    return [*entrants, Entrant("naive stack", "summary", naive, [SEARCH, NOTES])], missing
 
 
-def _requests(server: Server, workload: str) -> list[Request]:
-    if workload == "older":
-        headers, body = older_tool_call(server.token, *GET, request_id=SERIAL)  # within a session, ids must differ
-        return [(headers | _shake_hands(server.url, server.token), body)]
-    calls = [GET] if workload == "read" else [GET, NOTES]
-    return [tool_call(server.token, *call) for call in calls]
+def _requests(entrant: Entrant) -> list[Request]:
+    url, _, token = entrant.server
+    if entrant.workload != "older":
+        return [tool_call(token, *call) for call in entrant.calls]
+    session = _shake_hands(url, token)
+    older = [older_tool_call(token, *call, request_id=SERIAL) for call in entrant.calls]  # a session's ids must differ
+    return [(headers | session, body) for headers, body in older]
 
 
 def _shake_hands(url: str, token: str) -> dict[str, str]:

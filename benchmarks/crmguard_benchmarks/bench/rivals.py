@@ -44,7 +44,6 @@ def _typescript(folder: Path) -> list[str]:
 
 
 def node_version() -> str:
-    """The TypeScript SDK is a third faster on Node 24 than on Node 20."""
     return subprocess.check_output(["node", "--version"], text=True).strip().removeprefix("v")
 
 

@@ -8,26 +8,23 @@ else goes through the transport, which therefore words every complaint about a r
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
-import anyio
 import mcp_types as types
 from mcp.server import Server
 from mcp.server.connection import Connection
 from mcp.server.runner import ServerRunner, modern_error_data
 from mcp.server.streamable_http import check_accept_headers
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.shared.exceptions import NoBackChannelError
 from mcp.shared.inbound import InboundModernRoute, classify_inbound_request
 from mcp.shared.message import ServerMessageMetadata
-from mcp.shared.transport_context import TransportContext
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 from pydantic_core import from_json, to_json
 from starlette.requests import Request as HttpRequest
 from starlette.types import Message
 
 from crmguard_server.call import Request, Services
+from crmguard_server.transport.no_channel import NoChannel
 from crmguard_server.transport.protocol import Context, create_server
 
 REQUEST = "crmguard.request"
@@ -53,7 +50,7 @@ class Sdk:
             return None
         version, call = found
         reply: dict[str, object] = {"jsonrpc": "2.0", "id": call.id}
-        channel = _NoChannel(call.id, ServerMessageMetadata(request_context=http))
+        channel = NoChannel(call.id, ServerMessageMetadata(request_context=http))
         try:
             reply["result"] = await self._runners[version].on_request(channel, call.method, call.params)
         except Exception as error:  # noqa: BLE001  # the SDK turns it into a JSON-RPC error, and logs a surprise
@@ -116,26 +113,3 @@ def _tool_call(http: HttpRequest, body: bytes) -> tuple[str, types.JSONRPCReques
         return version, call
     route = classify_inbound_request(decoded, headers=headers)
     return (version, call) if isinstance(route, InboundModernRoute) else None
-
-
-@dataclass(slots=True)
-class _NoChannel:
-    """The SDK's `DispatchContext` for a request that is answered with one JSON body, and nothing before it."""
-
-    request_id: types.RequestId
-    message_metadata: ServerMessageMetadata
-    transport = TransportContext(kind="streamable-http", can_send_request=False)
-    can_send_request = False
-
-    @property
-    def cancel_requested(self) -> anyio.Event:
-        return anyio.Event()
-
-    async def send_raw_request(self, method: str, params: object, opts: object = None) -> NoReturn:
-        raise NoBackChannelError(method)
-
-    async def notify(self, method: str, params: object, opts: object = None) -> None:
-        """The transport drops these too, when it answers with JSON."""
-
-    async def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None:
-        """The transport drops these too."""
