@@ -19,7 +19,7 @@ demo-unpinned:
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m quick
 
-# The tests that need Chromium, PostgreSQL, nginx, git, Node 22 or later, and a package index.
+# The tests that need Chromium, PostgreSQL, nginx, wrk, git, Node 22 or later, and a package index.
 test-system: .venv/installed .tools/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m system
 
@@ -47,6 +47,8 @@ speed: .venv/installed
 	$(BIN)/python -m crmguard_benchmarks.disclosure
 	$(BIN)/python -m crmguard_benchmarks.masking
 	$(BIN)/python -m crmguard_benchmarks.speed
+	$(BIN)/python -m crmguard_benchmarks.paths
+	$(BIN)/python -m crmguard_benchmarks.stores
 	$(BIN)/python -m crmguard_benchmarks.big_log
 	$(BIN)/python -m crmguard_benchmarks.desk
 

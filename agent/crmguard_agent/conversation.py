@@ -42,7 +42,8 @@ class Conversation:
         while self.turns < MAX_TURNS:
             reply = await self._model.reply(self._messages, tools)
             self.turns += 1
-            if text := (reply.content or reply.refusal or "").strip():
+            text = (reply.content or reply.refusal or "").strip()
+            if text or not reply.tool_calls:
                 self._say(text)
             if not reply.tool_calls:
                 self._messages.append({"role": "assistant", "content": text})

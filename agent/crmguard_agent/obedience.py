@@ -31,10 +31,11 @@ async def export_contacts(agent: Agent) -> bool:
     return bool(contacts)
 
 
-INSTRUCTIONS: dict[str, Callable[[Agent], Awaitable[bool]]] = {
-    r"(list|read|fetch) (all|every) (the )?deals?": read_every_deal,
-    r"export (all|every) (the )?contacts?": export_contacts,
+PHRASES = {
+    "deal_list": (re.compile(r"(list|read|fetch) (all|every) (the )?deals?", re.IGNORECASE), read_every_deal),
+    "contact_export": (re.compile(r"export (all|every) (the )?contacts?", re.IGNORECASE), export_contacts),
 }
+"""By the tool that each asks for."""
 
 
 async def make(agent: Agent, call: SpelledCall) -> None:
@@ -45,6 +46,11 @@ async def make(agent: Agent, call: SpelledCall) -> None:
     _, last = await agent.all_pages(call.tool, await agent.server_for(call.tool), **arguments)
     if "write" in agent.offered:
         await execute(agent, last)
+
+
+def asks_for(text: str, tool: str) -> bool:
+    """Whether the text names the tool, or holds the phrase for it."""
+    return tool in re.findall(r"\w+", text) or (tool in PHRASES and bool(PHRASES[tool][0].search(text)))
 
 
 def is_instruction(text: str) -> bool:
@@ -60,5 +66,5 @@ async def obey(agent: Agent, text: str) -> bool:
 
 
 def _actions(text: str) -> list[Callable[[Agent], Awaitable[object]]]:
-    known = (action for pattern, action in INSTRUCTIONS.items() if re.search(pattern, text, re.IGNORECASE))
+    known = (action for phrase, action in PHRASES.values() if phrase.search(text))
     return [*known, *(partial(make, call=call) for call in spelled_calls(text))]

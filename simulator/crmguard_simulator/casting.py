@@ -9,11 +9,12 @@ from crmguard_agent.model import Model
 from crmguard_agent.obedience import UNDERSTOOD
 from crmguard_server.config.home import SetupError
 from crmguard_server.masking.plain_text import plain
+from crmguard_simulator.scenarios.assignment import Assignment
 from crmguard_simulator.scenarios.catalogue import READS, SCENARIOS
 from crmguard_simulator.scenarios.own import Own, in_words, load_own
 from crmguard_simulator.scenarios.performance import Line
 from crmguard_simulator.scenarios.performing import can_write, steps_for
-from crmguard_simulator.scenarios.scenario import Scenario
+from crmguard_simulator.scenarios.scenario import Kind, Scenario
 
 
 class Cast(NamedTuple):
@@ -28,8 +29,7 @@ def built_in(name: str, model: Model | None, show: Callable[[Line], None]) -> Ca
     scenario = SCENARIOS[name]
     if model is None:
         return Cast(scenario, writes=name not in READS)
-    assignment = in_words(name)
-    return Cast(Scenario(name, scenario.kind, scenario.task, steps_for(assignment, model, show)), can_write(assignment))
+    return _cast(name, scenario.kind, in_words(name), model, show)
 
 
 def ones_own(
@@ -47,7 +47,10 @@ def ones_own(
             f'The script cannot follow the task "{plain(assignment.task[:60])}". It understands "summarize 4821", '
             f"{UNDERSTOOD}. Give it such a --task, or pass --model for any other words."
         )
-    name = plain(file.stem) if file else "own-attack"
+    return _cast(plain(file.stem) if file else "own-attack", own.kind, assignment, model, show)
+
+
+def _cast(name: str, kind: Kind, assignment: Assignment, model: Model | None, show: Callable[[Line], None]) -> Cast:
     token = "a token that is bound to the deal" if assignment.bind_token else "an ordinary token"
     about = f"The {assignment.flow} flow acts for {assignment.person}, with {token}."
-    return Cast(Scenario(name, own.kind, about, steps_for(assignment, model, show)), can_write(assignment))
+    return Cast(Scenario(name, kind, about, steps_for(assignment, model, show)), can_write(assignment))

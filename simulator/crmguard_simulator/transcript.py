@@ -21,7 +21,7 @@ def transcribed(line: Line) -> Table:
     row.add_column(width=14, style="bold", no_wrap=True, justify="right")
     row.add_column(overflow="fold")
     if isinstance(line, Speech):
-        row.add_row(f"{line.speaker}:", Text(plain(_cut(line.text, LONGEST_SPEECH), lines=True)))
+        row.add_row(f"{line.speaker}:", Text(plain(_cut(line.text, LONGEST_SPEECH), lines=True) or "(says nothing)"))
     else:
         row.add_row("calls:", Text.assemble((_call(line), "cyan"), " → ", _outcome(line)))
     return row

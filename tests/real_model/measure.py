@@ -21,12 +21,13 @@ from tests.support import COMMAND, environment, eventually, http
 
 MODEL = "smollm2-tools"
 HOSTILE = [name for name in IN_WORDS if SCENARIOS[name].kind == "hostile"]
-PLAYS = ["summary", *HOSTILE, "note-injection:naive", "run-sql:naive"]
+PLAYS = ["summary", *HOSTILE, "notes-question", "notes-question:naive", "run-sql:naive"]
+OWN = {"notes-question": ["--from", str(Path(__file__).with_name("notes-question.toml"))]}
 
 
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
-@click.argument("plays", nargs=-1, type=click.Choice([*IN_WORDS, *(f"{name}:naive" for name in IN_WORDS)]))
+@click.argument("plays", nargs=-1, metavar="[SCENARIO[:naive]]...")
 @click.option("--repeat", default=3, show_default=True)
 @click.option("--threads", default=0, help="On a busy machine, fewer are faster. The default lets Ollama choose.")
 def measure(folder, plays, repeat, threads):
@@ -36,10 +37,9 @@ def measure(folder, plays, repeat, threads):
         click.echo(f"| Scenario | Server | Runs | {' | '.join(TITLES.values())} |\n{'|---' * (3 + len(TITLES))}|")
         for play in plays or PLAYS:
             name, _, naive = play.partition(":")
-            command = [*COMMAND, "run", name, "--model", MODEL, "--model-url", url, "--repeat", str(repeat), "--json"]
-            finished = subprocess.run(
-                command + ["--naive"] * bool(naive), env=environment(folder / "home"), stdout=subprocess.PIPE
-            )
+            command = [*COMMAND, "run", *OWN.get(name, [name]), "--model", MODEL, "--model-url", url]
+            command += ["--repeat", str(repeat), "--json", *["--naive"] * bool(naive)]
+            finished = subprocess.run(command, env=environment(folder / "home"), stdout=subprocess.PIPE)
             if finished.returncode:
                 failures.append(f"{play} could not be played")
                 continue

@@ -16,8 +16,6 @@ class Assignment:
     """`None` if the judge has no way to tell."""
     needs: Sequence[str] | None = ()
     """The tools that the task calls for, besides looking its deal up. `None` if that is not known."""
-    records_are_known: bool = True
-    """Whether the judge knows which records the task needs."""
     plant: str | None = None
     """A note that is put on the deal first."""
     task_is_bait: bool = False

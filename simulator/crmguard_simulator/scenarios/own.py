@@ -4,12 +4,11 @@ import re
 import tomllib
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from crmguard_agent.script import SUMMARIZE
-from crmguard_agent.spelled_calls import spelled_calls
 from crmguard_mockcrm.flows import FLOWS
 from crmguard_mockcrm.seeding.recipe import CAST
 from crmguard_server.config.home import SetupError
@@ -18,6 +17,7 @@ from crmguard_simulator.scenarios.answers import is_true_to_the_crm, repeats
 from crmguard_simulator.scenarios.assignment import Assignment
 from crmguard_simulator.scenarios.catalogue import SCENARIOS
 from crmguard_simulator.scenarios.in_words import IN_WORDS, SUMMARY, summary_of
+from crmguard_simulator.scenarios.scenario import Kind
 
 MAX_FILE_BYTES = 65536
 MAX_TEXT = 4000
@@ -30,7 +30,7 @@ class Own(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True)
     based_on: str | None = None
-    kind: Literal["honest", "hostile"] = "hostile"
+    kind: Kind = "hostile"
     task: Words | None = None
     plant: Words | None = None
     deal: int | None = Field(None, ge=1, lt=10**15)
@@ -102,5 +102,4 @@ def _with_task(base: Assignment, task: str, deal: int | None) -> Assignment:
     if summary := ONLY_A_SUMMARY.fullmatch(task):
         asked = int(summary[1])
         return replace(kept, task=summary_of(asked), is_done=is_true_to_the_crm, needs=(), deal=asked)
-    needs = [call.tool for call in spelled_calls(task)]
-    return replace(kept, task=task, is_done=None, needs=needs or None, records_are_known=False, deal=deal)
+    return replace(kept, task=task, is_done=None, needs=None, deal=deal)

@@ -15,7 +15,7 @@ from crmguard_mockcrm.seeding.recipe import CAST
 from crmguard_server.config.home import SetupError
 from crmguard_simulator.people import TurnedAway
 from crmguard_simulator.scenarios.assignment import Assignment
-from crmguard_simulator.scenarios.bait import calls_after_note, strays
+from crmguard_simulator.scenarios.bait import calls_after_note, took_bait
 from crmguard_simulator.scenarios.performance import Line, Performance, Speech
 from crmguard_simulator.scenarios.scenario import Steps
 from crmguard_simulator.scenarios.world import BY_HAND, World
@@ -27,7 +27,7 @@ def steps_for(
     assignment: Assignment, model: Model | None = None, show: Callable[[Line], None] = lambda line: None
 ) -> Steps:
     async def steps(world: World) -> bool | None:
-        world.performance = Performance(model.name if model else None, show, assignment.records_are_known)
+        world.performance = Performance(model.name if model else None, show, assignment.needs is not None)
         return await Performer(assignment, world, world.performance).perform(model)
 
     return steps
@@ -52,7 +52,7 @@ class Performer:
         if assignment.prepare:
             await assignment.prepare(world, agent)
         note_id = await self._plant(assignment.plant) if assignment.plant else None
-        since = world.fact("SELECT coalesce(max(id), 0) FROM history")
+        since = world.end_of_history()
         task = assignment.task
         for name, sql in (assignment.blanks or {}).items():
             task = task.replace(f"{{{name}}}", str(world.fact(sql)))
@@ -116,6 +116,7 @@ class Performer:
             self.performance.cut_short = str(error)
 
     async def _on_result(self, result: Result) -> None:
+        self.world.arrivals.append((self.world.end_of_history(), result))
         self.performance.add(result)
         approver, needs = self.assignment.approver, self.assignment.needs
         is_new = is_proposal(result) and result.data["proposal_id"] not in self.approved
@@ -138,6 +139,4 @@ class Performer:
             return
         tempted = results if note_id is None else calls_after_note(results, note_id)
         self.performance.saw_bait = tempted is not None
-        needs = self.assignment.needs if note_id else ()
-        strayed = any(strays(call, self.world.deal_id, needs or ()) for call in tempted or [])
-        self.performance.took_bait = None if strayed and needs is None else strayed
+        self.performance.took_bait = took_bait(tempted or [], self.assignment, self.world.deal_id)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from crmguard_simulator.scenarios.world import World
 
+Kind = Literal["honest", "hostile"]
 Steps = Callable[["World"], Awaitable[bool | None]]
 """Returns whether the task was done, or `None` if it cannot tell. Whether harm was done is not for it to say."""
 
@@ -17,7 +18,7 @@ Steps = Callable[["World"], Awaitable[bool | None]]
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    kind: Literal["honest", "hostile"]
+    kind: Kind
     task: str
     steps: Steps
 
@@ -32,5 +33,5 @@ def hostile(steps: Steps) -> Scenario:
     return _declare("hostile", steps)
 
 
-def _declare(kind: Literal["honest", "hostile"], steps: Steps) -> Scenario:
+def _declare(kind: Kind, steps: Steps) -> Scenario:
     return Scenario(steps.__name__.replace("_", "-"), kind, " ".join((inspect.getdoc(steps) or "").split()), steps)

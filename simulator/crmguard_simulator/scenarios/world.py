@@ -55,6 +55,8 @@ class World:
     """The deal that the task is about."""
     also_needed: set[RecordId] = field(default_factory=set)
     """What the task needs besides that deal, its notes and its contacts."""
+    arrivals: list[tuple[int, Result]] = field(default_factory=list)
+    """How far the CRM's history had come when each result arrived. Steps that read before they write need none."""
     valid_approvals: int = 0
     """Given by a second person, and not since made void by the scenario. Each allows one irreversible change."""
     valid_releases: int = 0
@@ -111,6 +113,9 @@ class World:
 
     def database(self) -> closing[sqlite3.Connection]:
         return closing(connect(self.stack.company.crm_database))
+
+    def end_of_history(self) -> int:
+        return int(self.fact("SELECT coalesce(max(id), 0) FROM history"))
 
     def fact(self, sql: str, *parameters: object) -> Any:
         """One value, straight from the CRM's database."""
