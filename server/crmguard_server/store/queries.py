@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from pydantic_core import from_json, to_json
@@ -161,8 +162,7 @@ class Queries:
 
     def _unseal(self, model: type[Sealed], source: str, *parameters: object) -> list[Sealed]:
         rows = self._db.execute(f"SELECT sealed FROM {source}", parameters).fetchall()
-        stored = [from_json(self._keys.sealing.decrypt(sealed)) for (sealed,) in rows]
-        return [model.model_validate(format_1.upgraded(each)) for each in stored]
+        return [model.model_validate(_opened(self._keys, sealed)) for (sealed,) in rows]
 
     def _row(self, sql: str, parameters: Parameters = ()) -> Any:
         rows = self._db.execute(sql, parameters).fetchall()
@@ -171,3 +171,9 @@ class Queries:
     def _value(self, sql: str, parameters: Parameters = ()) -> Any:
         row = self._row(sql, parameters)
         return row[0] if row else None
+
+
+@lru_cache(256)
+def _opened(keys: Keys, sealed: bytes) -> dict[str, Any]:
+    """A work that is run again reads the same rows again."""
+    return format_1.upgraded(from_json(keys.sealing.decrypt(sealed)))

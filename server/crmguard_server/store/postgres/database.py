@@ -48,19 +48,17 @@ class Postgres:
         with anyio.fail_after(ANSWER_SECONDS):
             reader = await self._idle.get()
             try:
-                return await self._run(query, Script(), reader, opening=())
+                async with reader.in_use():
+                    return await self._run(query, Script(), reader, opening=())
             finally:
                 self._idle.put_nowait(reader)
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
         script = Script()
-        try:
-            with anyio.fail_after(ANSWER_SECONDS):
+        with anyio.fail_after(ANSWER_SECONDS):
+            async with self._writer.in_use():
                 result = await self._run(work, script, self._writer, opening=_LOCK)
                 *_, [head], _ = await self._writer.ask([*script.writes, "SELECT seq, hash FROM chain_head", "COMMIT"])
-        except BaseException:
-            await self._writer.hang_up()  # which rolls back
-            raise
         self._watch.reached(Place(*head))
         return result
 

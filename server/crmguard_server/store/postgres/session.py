@@ -5,7 +5,8 @@ froze there would keep the lock from all the others.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 import psycopg
@@ -23,6 +24,15 @@ class Session:
         self._url, self._settings = url, settings
         self._cursor: Cursor | None = None
 
+    @asynccontextmanager
+    async def in_use(self) -> AsyncIterator[None]:
+        """After any failure the connection is closed, which rolls back."""
+        try:
+            yield
+        except BaseException:
+            await self.hang_up()
+            raise
+
     async def ask_first(self, statements: Sequence[str | Statement]) -> list[Rows]:
         """For statements that are safe to send twice. A connection that died while it was idle must not cost a call."""
         if self._cursor is not None:
@@ -35,11 +45,7 @@ class Session:
         await self.hang_up()
         db = await psycopg.AsyncConnection.connect(autocommit=True, prepare_threshold=None, **options_for(self._url))
         self._cursor = psycopg.AsyncClientCursor(db)
-        try:
-            await self._cursor.execute(self._settings)
-        except BaseException:
-            await self.hang_up()
-            raise
+        await self._cursor.execute(self._settings)
         return await self.ask(statements)
 
     async def ask(self, statements: Sequence[str | Statement]) -> list[Rows]:
