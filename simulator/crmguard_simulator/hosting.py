@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from crmguard_server.config.home import SERVICES, Home
 from crmguard_server.runtime import serving
+from crmguard_server.runtime.event_loop import choose_event_loop
 from crmguard_simulator.company import Company, public_keys
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def host(plan: Plan, listeners: dict[str, socket.socket], launcher: Connection) 
         started.get().should_exit = True
 
     threading.Thread(target=follow_launcher, daemon=True).start()
+    choose_event_loop(plan.settings["database_url"])
     try:
         opened = serving.closing_in_turn(_open(plan, listeners), plan.home)
         serving.serve(opened, list(listeners.values()), started.put)
