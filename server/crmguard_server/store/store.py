@@ -96,9 +96,9 @@ class Store:
             await self._committing
 
     async def _commit_waiting(self) -> None:
-        while self._waiting:
-            for _ in range(GATHERING_TURNS):
-                await asyncio.sleep(0)
+        for _ in range(GATHERING_TURNS):
+            await asyncio.sleep(0)
+        while self._waiting:  # the next batch starts at once, so that it is under way while this one is answered
             batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
             _settle(batch, await self._commit([work for work, _ in batch]))
         self._committing = None
