@@ -7,15 +7,10 @@ and the work is run again. Only a run in which every query had its answer counts
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from crmguard_server.store.postgres.statements import Query, Write
 from crmguard_server.store.queries import Parameters
 
 Rows = list[tuple[Any, ...]]
-
-
-class Statement(NamedTuple):
-    sql: str
-    rows: Sequence[Parameters]
-    """It is executed once for each."""
 
 
 class Answer(NamedTuple):
@@ -29,25 +24,29 @@ class Script:
     """Stands in for a connection. `execute` is for queries, and `executemany` for writes."""
 
     def __init__(self) -> None:
-        self.writes: list[Statement] = []
-        self._unanswered: dict[Hashable, Statement] = {}
+        self.writes: list[Write] = []
+        self._unanswered: dict[str, dict[Hashable, Parameters]] = {}
         self._answers: dict[Hashable, Rows] = {}
 
     def execute(self, sql: str, parameters: Parameters = (), /) -> Answer:
         key = (sql, *(parameters.items() if isinstance(parameters, Mapping) else parameters))
         if key not in self._answers:
-            self._unanswered[key] = Statement(sql, [parameters])
+            self._unanswered.setdefault(sql, {})[key] = parameters
         return Answer(self._answers.get(key, []))
 
     def executemany(self, sql: str, rows: Sequence[Parameters], /) -> None:
         if rows:
-            self.writes.append(Statement(sql, rows))
+            self.writes.append(Write(sql, rows))
 
     @property
-    def questions(self) -> list[Statement]:
-        return list(self._unanswered.values())
+    def questions(self) -> list[Query]:
+        return [Query(sql, list(asked.values())) for sql, asked in self._unanswered.items()]
 
-    def start_again(self, answers: Sequence[Rows]) -> None:
-        """With one answer for each of `questions`."""
-        self._answers.update(zip(self._unanswered, answers, strict=True))
+    def start_again(self, results: Sequence[Rows]) -> None:
+        """With the result of each of `questions`."""
+        for asked, rows in zip(self._unanswered.values(), results, strict=True):
+            answers: list[Rows] = [[] for _ in asked]
+            for row in rows:
+                answers[row[0]].append(row[1:])
+            self._answers.update(zip(asked, answers, strict=True))
         self._unanswered, self.writes = {}, []
