@@ -4,9 +4,12 @@ import asyncio
 import random
 import tempfile
 import time
+import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -19,15 +22,24 @@ from crmguard_benchmarks.replica import Replica
 from crmguard_benchmarks.timing import Figure, report
 from crmguard_benchmarks.wire import Request, tool_call
 from crmguard_benchmarks.wrk import NEW_RUN, cpu_seconds, wrk
+from crmguard_server.audit.entry import Entry
+from crmguard_server.audit.log import append
 from crmguard_server.audit.run_ids import RUN_ID_KEY
 from crmguard_server.config.home import Home
+from crmguard_server.config.keys import Keys
 from crmguard_server.config.settings import Settings
+from crmguard_server.evidence.reader import Log
+from crmguard_server.store.budget import Budget
+from crmguard_server.store.queries import Identity
+from crmguard_server.store.store import MAX_BATCH, open_store
+from crmguard_server.store.transaction import Transaction
 from crmguard_simulator.postgres import scratch_cluster
 from crmguard_simulator.relay import relay
 from crmguard_simulator.stack import Stack
 
 CONNECTIONS, IDENTITIES = 64, 8
 ROUNDS, SECONDS = 5, 3
+FLOODING = 4
 DISTANCE = 0.002
 """Seconds that are added to each round trip."""
 SQLITE, NEAR, FAR = "SQLite", "PostgreSQL near", "PostgreSQL 2 ms away"
@@ -61,7 +73,12 @@ def figures(folder: Path) -> Iterator[Figure]:
         for _ in range(ROUNDS):
             for name in random.sample(list(setups), len(setups)):
                 rounds[name].append(_round(setups[name], calls, cluster.pids(), SECONDS))
-    yield from _compared({name: Round(*map(median, zip(*each, strict=True))) for name, each in rounds.items()})
+        yield from _compared({name: Round(*map(median, zip(*each, strict=True))) for name, each in rounds.items()})
+        with closing(Log(stack.home.state, near)) as log:
+            entry = replace(next(log.entries()), seq=0, hash="", run_id="")
+        for store, url in {NEAR: near, FAR: far}.items():
+            most = asyncio.run(_flood_the_chain(stack.home, url, entry))
+            yield Figure(f"the most that one chain takes on {store}", most, None, "/s")
 
 
 def _calls(stack: Stack) -> list[Request]:
@@ -89,6 +106,25 @@ def _round(replicas: Sequence[Stack], calls: Sequence[Request], database: Sequen
         (cpu_seconds(servers) - server_before) * for_each_call,
         (cpu_seconds(database) - database_before) * for_each_call,
     )
+
+
+async def _flood_the_chain(home: Home, database_url: str, entry: Entry) -> float:
+    """Entries a second, from replicas that do nothing but commit, and always have a full batch waiting."""
+
+    def one_call(identity: Identity, run_id: str, state: Transaction) -> None:
+        Budget("row", identity, LIFTED["row_budget"], window=3600).spend(state, 1)
+        state.deliver(identity[1], {identity[1]})
+        append(state, entry, run_id)
+
+    async def replica() -> int:
+        callers = [("flood", f"seller {number % IDENTITIES}") for number in range(MAX_BATCH)]
+        async with open_store(home.state, database_url, Keys(""), {}) as store:
+            while time.monotonic() < started + SECONDS:
+                await asyncio.gather(*(store.write(partial(one_call, each, str(uuid.uuid4()))) for each in callers))
+            return store.commits * MAX_BATCH
+
+    started = time.monotonic()
+    return sum(await asyncio.gather(*(replica() for _ in range(FLOODING)))) / (time.monotonic() - started)
 
 
 def _compared(medians: dict[tuple[str, int], Round]) -> Iterator[Figure]:
