@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from cachetools import LRUCache
 
@@ -30,6 +30,8 @@ logger = logging.getLogger(__name__)
 
 class Database(Protocol):
     """All that differs between SQLite and PostgreSQL. Each method raises `LogLostError` if it finds the log lost."""
+
+    turns_between_commits: ClassVar[int]
 
     async def read(self, query: Callable[[Connection], T]) -> T: ...
 
@@ -96,11 +98,11 @@ class Store:
             await self._committing
 
     async def _commit_waiting(self) -> None:
-        for _ in range(GATHERING_TURNS):
-            await asyncio.sleep(0)
-        while self._waiting:  # the next batch starts at once, so that it is under way while this one is answered
+        await _let_the_loop_turn(GATHERING_TURNS)
+        while self._waiting:
             batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
             _settle(batch, await self._commit([work for work, _ in batch]))
+            await _let_the_loop_turn(self._database.turns_between_commits)
         self._committing = None
 
     async def _commit(self, batch: list[Work]) -> list[Any]:
@@ -154,6 +156,11 @@ class Store:
         if self._lost:
             message = "The audit log is gone or damaged, so nothing is answered until the operator restarts the server."
         return Refusal("audit_unavailable", message, stopped_at="audit", retry_after=5)
+
+
+async def _let_the_loop_turn(turns: int) -> None:
+    for _ in range(turns):
+        await asyncio.sleep(0)
 
 
 def _result_of(work: Work, transaction: Transaction) -> Any:

@@ -6,7 +6,7 @@ It takes one more if a query depends on the answer to another, however many call
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import anyio
 import psycopg
@@ -37,6 +37,9 @@ _LOCK = ("BEGIN", "RESET synchronous_commit", DURABLE_COMMITS, "SELECT FROM chai
 
 class Postgres:
     """Its timeouts are anyio's, which cancel every wait. After asyncio's, psycopg waits 10 s more for a hung server."""
+
+    turns_between_commits: ClassVar[int] = 0
+    """The next commit is on its way while the calls of the last one are answered."""
 
     def __init__(self, writer: Session, readers: Sequence[Session], watch: Watch) -> None:
         self._writer, self._watch = writer, watch

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from crmguard_server.config.home import SetupError
 from crmguard_server.store.lost import LogLostError
@@ -23,6 +23,9 @@ T = TypeVar("T")
 
 @dataclass
 class Sqlite:
+    turns_between_commits: ClassVar[int] = 3
+    """Other processes poll for the lock, so it must be free for a moment."""
+
     path: Path
     reader: sqlite3.Connection
     writer: sqlite3.Connection
