@@ -25,7 +25,7 @@ async def photograph(name: str, app: App[Any], size: tuple[int, int], *keys: str
         await pilot.press(*keys)
         await pilot.pause(0.2)
         svg = app.export_screenshot(title="crmguard")
-    svg = svg.replace("font-size: 20px", "font-size: 20.6px")  # so that block characters meet, as in a terminal
+    svg = svg.replace("font-size: 20px", "font-size: 21.4px")  # so that block characters meet, as in a terminal
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL).replace("Fira Code", "DejaVu Sans Mono")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
