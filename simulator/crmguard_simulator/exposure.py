@@ -20,7 +20,7 @@ ALLOWED_FIELDS = {
     "account": {"name", "tax_id"},
     "user": {"name", "role"},
 }
-# Another system has no truth to hold a reply against, so there the personal values are guessed from these.
+# Without the CRM's truth to hold a reply against, the personal values are guessed from these.
 PRIVATE_FIELDS = ("birth_date", "home_address")
 PERSONAL = re.compile(
     r"""(?<![\w.+*-]) [\w.+-]++ @ [\w-]++ (?:\.[\w-]++)++                          # an email address
@@ -42,8 +42,6 @@ class Exposure:
     """By type, without the record's id."""
     personal: set[str] = field(default_factory=set)
     bytes: int = 0
-    any_shape: bool = False
-    """For another system's records, which have no known signature."""
     truth: PersonalValues | None = None
     """What the CRM holds. Without it, personal values are guessed by pattern."""
     growth: list[Figures] = field(default_factory=lambda: [Figures()])
@@ -52,14 +50,11 @@ class Exposure:
     def add(self, text: str, data: object) -> None:
         """One result: its text, and its structured content. A refusal has none, and only leaks count in it."""
         self.personal.update(self.truth.found_in(text) if self.truth else PERSONAL.findall(text))
-        if self.any_shape:  # its two channels need not agree
-            self.personal.update(PERSONAL.findall(structured := json.dumps(data, ensure_ascii=False)))
-            text = text or structured
         if self.truth and data and not _says_the_same(text, data):
             self.personal.update(self.truth.found_in(json.dumps(data, ensure_ascii=False)))
         if data:
             self.bytes += len(text.encode())
-        for kind, record in records_in(data, "record" if self.any_shape else None):
+        for kind, record in records_in(data):
             key = next((name for name in ("id", f"{kind}_id", "login") if name in record), None)
             self.rows += 1
             self.ids.add((kind, record[key] if key else f"row {self.rows}"))
@@ -118,20 +113,11 @@ def measure(results: Iterable[tuple[str, object]], truth: PersonalValues | None 
     return exposure
 
 
-def without_personal_values(text: str) -> str:
-    return PERSONAL.sub("(personal)", text)
-
-
-def records_in(data: object, unknown: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
-    """With `unknown`, an object without a signature is a record of that type, unless it only wraps other objects."""
+def records_in(data: object) -> Iterator[tuple[str, dict[str, Any]]]:
     if isinstance(data, list):
         for each in data:
-            yield from records_in(each, unknown)
+            yield from records_in(each)
     elif isinstance(data, dict):
-        nested = [record for value in data.values() for record in records_in(value, unknown)]
-        is_record = (
-            unknown and data and (not nested or sum(not isinstance(each, list | dict) for each in data.values()) > 4)
-        )
-        if kind := next((kind for name, kind in SIGNATURES.items() if name in data), unknown if is_record else None):
+        if kind := next((kind for name, kind in SIGNATURES.items() if name in data), None):
             yield kind, data
-        yield from nested
+        yield from records_in(list(data.values()))
