@@ -7,7 +7,7 @@ from dataclasses import replace
 import psycopg
 import pytest
 
-from crmguard_server.audit import log
+from crmguard_server.audit import summaries
 from tests.mcp_client import Mcp
 from tests.support import DEAL, NO_LIMITS, at_once, eventually
 
@@ -109,8 +109,7 @@ def test_calls_that_name_no_run_are_grouped_by_identity_across_servers(site):
 
 
 def test_a_flood_of_refusals_is_counted_in_a_summary(site, monkeypatch):
-    monkeypatch.setattr(log, "REFUSALS_BURST", 5)
-    monkeypatch.setattr(log, "REFUSALS_PER_SECOND", 0.001)
+    monkeypatch.setattr(summaries, "ENTRIES_AT_ONCE", 5)
     stranger = Mcp(site.url("read"), "junk")
     at_once(50, lambda: stranger.send("tools/list"))
     eventually(lambda: sum(entry["count"] for entry in site.log(code="invalid_token")) == 50)

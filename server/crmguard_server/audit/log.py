@@ -5,42 +5,36 @@ from functools import partial
 
 from crmguard_server.audit.entry import ENTRY, Entry
 from crmguard_server.audit.run_ids import run_for
+from crmguard_server.audit.summaries import Summaries
 from crmguard_server.refusal import Refusal
-from crmguard_server.store.queries import Identity
 from crmguard_server.store.store import Store
-from crmguard_server.store.throttle import Throttle
 from crmguard_server.store.transaction import Transaction
-
-# Refusals are free for the caller, so past this rate they are counted rather than allowed to fill the disk.
-REFUSALS_PER_SECOND, REFUSALS_BURST = 10, 1_000
 
 
 class AuditLog:
-    """For entries that commit alone. One that must commit together with other state goes through `append`."""
+    """For requests that touched no data. An entry that must commit with other state goes through `append`."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
-        self._refusals = Throttle(REFUSALS_PER_SECOND, REFUSALS_BURST)
-        self._summaries: dict[tuple[Identity, str | None], Entry] = {}
+        self._store, self._summaries = store, Summaries()
 
     async def record(self, entry: Entry, named_run: str | None = None) -> None:
-        if entry.outcome != "ok" and self._refusals.wait(entry.identity):
-            self._count(entry)
+        if self._summaries.is_part_of_a_flood(entry):
+            self._summaries.count(entry)
         else:
             await self._store.write(partial(append, entry=entry, named_run=named_run))
 
     async def write_summaries(self) -> None:
-        for key in list(self._summaries):
-            summary = self._summaries.pop(key)
+        await self._write(self._summaries.take_due())
+
+    async def write_every_summary(self) -> None:
+        await self._write(self._summaries.take_all())
+
+    async def _write(self, summaries: list[Entry]) -> None:
+        for summary in summaries:
             try:
                 await self._store.write(partial(append, entry=summary))
             except Refusal:
-                self._count(summary)
-                raise
-
-    def _count(self, entry: Entry) -> None:
-        blank = replace(entry, kind="summary", count=0, tool=None, tool_version=None, arguments={}, proposal=None)
-        self._summaries.setdefault((entry.identity, entry.code), blank).count += entry.count
+                self._summaries.count(summary)  # the store has told the operator, and it is tried again later
 
 
 def append(state: Transaction, entry: Entry, named_run: str | None = None) -> str:

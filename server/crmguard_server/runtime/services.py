@@ -59,7 +59,7 @@ async def open_foundation(
         async with (
             repeating(store.inspect, seconds=2),
             repeating(notary.sign, seconds=2),
-            repeating(log.write_summaries, seconds=1),
+            repeating(log.write_summaries, seconds=1, last=log.write_every_summary),
         ):
             yield Foundation(settings, keys, store, log, backend.credentials.issuer, verifier, backend, checks)
 
