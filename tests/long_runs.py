@@ -10,6 +10,7 @@ LONG = [
     # Scenarios, the matrix, the lab and the other commands that start stacks
     "simulator/",
     # Kills and outages
+    "server/test_archiving.py::test_a_kill",
     "server/test_crashes.py",
     "server/test_outages.py",
     "server/test_capacity.py::test_a_thousand_calls",
@@ -47,6 +48,7 @@ LONG = [
     "server/test_audit_commands.py::test_reconstruct_proves",
     "server/test_audit_commands.py::test_verify_passes_on_a_log_that_is_being_written",
     "server/test_capabilities.py::test_reconstruct_asks",
+    "server/test_export.py::test_a_consumer",
     "server/test_init.py::test_a_lost_file",
     "server/test_init.py::test_several_at_once",
     "server/test_init.py::test_the_desk_does_not_sign",
@@ -80,6 +82,7 @@ QUICK = [
     "simulator/test_personal_values.py",
     "simulator/test_planted_notes.py",
     "simulator/test_released_homes.py::test_a_released_bundle",
+    "simulator/test_who_read.py",
 ]
 
 

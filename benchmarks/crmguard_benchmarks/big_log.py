@@ -2,14 +2,12 @@
 
 import asyncio
 import random
-import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -19,46 +17,52 @@ import psutil
 from crmguard_benchmarks.timing import Figure, report, timed
 
 ENTRIES, LONG_RUN_CALLS = 1_000_000, 100_000
+AT_ONCE = 10_000
+PAGES = {
+    **dict.fromkeys((0, 10), ("deal_list", "deal", 25, 10**6)),
+    **dict.fromkeys((5, 15), ("deal_get", "deal", 1, 10**6)),
+    3: ("deal_contacts_list", "contact", 3, 2_500),
+    7: ("deal_notes_list", "note", 3, 4_000),
+}
+"""By an entry's place among twenty: its tool, the type and number of its records, and how many ids there are."""
 LONG_RUN, SHORT_RUN = "aaaaaaaa-0000-4000-8000-000000000000", "bbbbbbbb-0000-4000-8000-000000000000"
 
 
-def build(home: Path) -> None:
-    """Real entries from a demo, repeated with other ids: a tenth are pages of 25, and a tenth are one long run."""
-    from crmguard_server.audit import checkpoints
+def build(home: Path, database_url: str = "") -> None:
+    """Real entries from a demo, repeated with other ids. A fifth are pages, and a tenth are one long run."""
+    from crmguard_server.audit import direct
     from crmguard_server.audit.entry import ENTRY, RecordRef, timestamp
-    from crmguard_server.config.home import CHECKPOINTS
-    from crmguard_server.config.keys import Keys
+    from crmguard_server.config.home import Home
     from crmguard_server.evidence.log_sources import LogSources
     from crmguard_server.store.sqlite.schema import migrate
     from crmguard_server.store.transaction import Transaction
 
+    timed(home, "seed")
     timed(home / "demo", "demo")
     with LogSources(home / "demo") as sources:
         real = list(sources.logs()[-1].entries())
-    reads = [entry for entry in real if entry.server == "read" and entry.account]
+    reads = [entry for entry in real if entry.server == "read" and entry.account and entry.tool != "deal_notes_list"]
     writes = [entry for entry in real if entry.proposal]
     deal = next(entry for entry in reads if entry.tool == "deal_get")
-    rng, key, run_id, now = random.Random(1), checkpoints.new_private_key(), "", time.time() - ENTRIES
-    migrate(home / "audit.db")
-    with closing(sqlite3.connect(home / "audit.db", isolation_level=None)) as db:
-        db.execute("PRAGMA cache_size = -200000")
-        for start in range(0, ENTRIES, 1_000):
-            db.execute("BEGIN")
-            state = Transaction(db, Keys(""))
-            for number in range(start, start + 1_000):
+    rng, run_id, now = random.Random(1), "", time.time() - ENTRIES
+    if not database_url:
+        migrate(home / "audit.db")
+    for start in range(0, ENTRIES, AT_ONCE):
+        with direct.transaction(Home(home), database_url) as db:
+            state = Transaction(db, direct.keys_of(Home(home)))
+            for number in range(start, start + AT_ONCE):
                 if number % 6 == 0:
                     run_id = str(uuid.UUID(int=rng.getrandbits(128)))
                 entry = rng.choice(writes if number % 100 == 1 else reads)
-                if number % 10 in (0, 5):
-                    first, rows = rng.randrange(1, 10**6), 1 if number % 10 else 25
-                    records: list[RecordRef] = [{"type": "deal", "id": first + n, "version": 1} for n in range(rows)]
-                    entry = replace(deal, tool="deal_list" if rows > 1 else "deal_get", records=records, row_count=rows)
+                if number % 20 in PAGES:
+                    tool, kind, rows, ids = PAGES[number % 20]
+                    first = rng.randrange(1, ids)
+                    records: list[RecordRef] = [{"type": kind, "id": first + n, "version": 1} for n in range(rows)]
+                    entry = replace(deal, tool=tool, records=records, row_count=rows)
                 run = SHORT_RUN if number >= ENTRIES - 5 else LONG_RUN if number % 10 == 5 else run_id
                 entry = replace(entry, seq=0, hash="", run_id=run, at=timestamp(now + number))
                 state.append(ENTRY.dump_json(replace(entry, tool_call_id=f"{number:016x}"), exclude_defaults=True))
             state.flush()
-            db.commit()
-            checkpoints.write(home / CHECKPOINTS, key, *state.head())
 
 
 async def drive(home: Path) -> None:
@@ -100,6 +104,8 @@ def figures(home: Path) -> Iterator[Figure]:
         ("show aaaaaaaa", 1),
         ("who-read deal 4821", 1),
         ("who-read deal 77", 1),
+        ("person 77", 1),
+        ("person 2125", 1),
         ("verify", 20),
     ]:
         runs = [timed(home, "audit", *arguments.split()) for _ in range(3)]

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crmguard_server.call import Call
-    from crmguard_server.connector import Capabilities, Connector, Question, Written
+    from crmguard_server.connector import Capabilities, Connector, Embedded, Question, Written
     from crmguard_server.guards.searching import search_as_shown
     from crmguard_server.integration import Integration
     from crmguard_server.masking.masker import Masker
     from crmguard_server.operation import Inverse, Line, Operation, Touched
-    from crmguard_server.records import UNKNOWN_OWNER, Page, Record, Report, Sight, Window
+    from crmguard_server.records import ROW, UNKNOWN_OWNER, DataSubject, Mention, Page, Record, Report, Sight, Window
     from crmguard_server.refusal import (
         AccessDenied,
         AccessRevoked,
@@ -61,6 +61,7 @@ __all__ = [
     "ANY_CASE",
     "NOTHING_TO_UNDO",
     "REVERSIBLE",
+    "ROW",
     "UNKNOWN_OWNER",
     "AccessDenied",
     "AccessRevoked",
@@ -72,14 +73,17 @@ __all__ = [
     "Capabilities",
     "Connector",
     "Currency",
+    "DataSubject",
     "Day",
     "Email",
+    "Embedded",
     "Id",
     "Integration",
     "Inverse",
     "Line",
     "Login",
     "Masker",
+    "Mention",
     "Moment",
     "Money",
     "NotFound",
@@ -120,12 +124,12 @@ __all__ = [
 
 _HOMES = {
     "call": ("Call",),
-    "connector": ("Capabilities", "Connector", "Question", "Written"),
+    "connector": ("Capabilities", "Connector", "Embedded", "Question", "Written"),
     "guards.searching": ("search_as_shown",),
     "integration": ("Integration",),
     "masking.masker": ("Masker",),
     "operation": ("Inverse", "Line", "Operation", "Touched"),
-    "records": ("UNKNOWN_OWNER", "Page", "Record", "Report", "Sight", "Window"),
+    "records": ("ROW", "UNKNOWN_OWNER", "DataSubject", "Mention", "Page", "Record", "Report", "Sight", "Window"),
     "refusal": (
         "AccessDenied",
         "AccessRevoked",

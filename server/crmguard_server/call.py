@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from typing_extensions import TypeVar
 
 from crmguard_server.audit import describing
+from crmguard_server.audit.attribution import embedded_in, is_unattributed
 from crmguard_server.audit.entry import Entry
 from crmguard_server.audit.log import AuditLog
 from crmguard_server.auth.scopes import stepped_up
@@ -201,5 +202,7 @@ class Call(Generic[Crm]):
             entry.records = [{"type": each.type, "id": each.id, "version": each.version} for each in read]
             entry.fields = [describing.name(name, declared) or "" for name in (items[0] if items else ())]
             entry.masked_fields = sorted(self.reply.masked_fields)
+            entry.embedded = embedded_in(records, type(self.crm), self.tool.row_model, self.reply.masked_fields)
+            entry.unattributed = is_unattributed(self.found, records)
             entry.bytes, entry.digest = len(self.reply.text.encode()), describing.digest_of(keys, items)
         return entry

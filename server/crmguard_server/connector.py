@@ -1,7 +1,7 @@
 """What the server needs from a CRM. An adopter subclasses `Connector`, and nothing else knows the vendor."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,7 +10,7 @@ import aiohttp
 from crmguard_server.auth.credentials import Credentials
 from crmguard_server.config.settings import Settings
 from crmguard_server.operation import Operation
-from crmguard_server.records import Page, Record, Sight, Window
+from crmguard_server.records import DataSubject, Page, Record, Sight, Window
 from crmguard_server.refusal import AccessDenied, AccessRevoked, RateLimited, Refusal, Unavailable
 from crmguard_server.tokens import NOBODY, Caller
 from crmguard_server.upstream import Answer, Unreachable, ask, report
@@ -63,6 +63,15 @@ class Question(NamedTuple):
     operation: Operation
 
 
+class Embedded(NamedTuple):
+    """Says that one type of record carries fields of another, as a ticket may carry its customer's name."""
+
+    type: str
+    id_field: str
+    fields: Mapping[str, str]
+    """From each field's name in the carrier to its name in its own record."""
+
+
 class Backend(NamedTuple):
     """What all the connectors of one service share."""
 
@@ -76,6 +85,10 @@ class Connector(ABC):
 
     record_types: ClassVar[Sequence[str]] = ()
     """With these, `audit who-read` can tell a type that nobody has read from a misspelt one."""
+    embedded: ClassVar[Mapping[str, Sequence[Embedded]]] = {}
+    """By the carrier's type. The log then names those records too, whenever a tool shows such a field."""
+    person_type: ClassVar[str] = ""
+    """The type of record that stands for a person outside the company, for `audit person` and `erase`."""
     capabilities: ClassVar[Capabilities] = Capabilities()
 
     def __init__(self, backend: Backend, caller: Caller, trace: dict[str, str]) -> None:
@@ -109,6 +122,10 @@ class Connector(ABC):
 
     async def as_it_was(self, record_type: str, record_id: int | str, version: int | str) -> Record:
         """Raises `NotFound` if the CRM has no such version."""
+        raise NotImplementedError
+
+    async def find_people(self, who: str) -> list[DataSubject]:
+        """All who have or had this id, email or name. Without it, `audit person` takes only an id."""
         raise NotImplementedError
 
     async def confirm_access(self) -> None:

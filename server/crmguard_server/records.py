@@ -1,10 +1,12 @@
 """What a connector hands to the server, and what a tool that reads returns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 UNKNOWN_OWNER = "*"
 """Stands for anybody whose records the caller may see."""
+ROW = "row"
+"""The type of a record that has no id in the CRM, such as a line of a report."""
 
 
 class Record(NamedTuple):
@@ -58,3 +60,23 @@ class Sight(NamedTuple):
 
     def covers(self, owners: Collection[str]) -> bool:
         return self.everybody or all(owner in self.owners for owner in owners)
+
+
+class Mention(NamedTuple):
+    """A field of another record whose typed text holds, or once held, a person's name or details."""
+
+    type: str
+    id: int | str
+    field: str
+
+
+class DataSubject(NamedTuple):
+    """One person outside the company, with all that the CRM holds on them."""
+
+    name: str
+    ids: Sequence[int | str]
+    """Their records: merged ones, deleted ones and duplicates too."""
+    values: Sequence[str] = ()
+    """Their names, addresses and numbers, present and past. `erase` looks for them in stored proposals."""
+    mentions: Sequence[Mention] | None = None
+    """`None` if the CRM cannot search its text."""

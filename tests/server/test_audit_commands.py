@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import uuid
 import zipfile
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -15,7 +15,6 @@ import pytest
 from crmguard_server.evidence.reader import Log
 from crmguard_server.evidence.verify import verify
 from crmguard_server.store.chain import GENESIS, link
-from tests.sites import Site
 from tests.support import DEAL, NO_LIMITS, assert_one_line, crmguard, eventually, tamper
 
 pytestmark = pytest.mark.both_stores
@@ -106,21 +105,6 @@ def test_verify_passes_on_a_log_that_is_being_written_and_signed(new_site):
     finally:
         done.set()
         caller.join()
-
-
-def test_archiving_as_the_docs_say_leaves_two_logs_that_verify(company, tmp_path):
-    def use():
-        with ExitStack() as running:
-            Site(company, tmp_path / "home", running).read().call("deal_get", deal_id=DEAL)
-
-    use()
-    crmguard("audit", "export", "--bundle", tmp_path / "old.zip", home=tmp_path / "home")
-    for name in ("audit.db", "audit-checkpoints.jsonl"):
-        (tmp_path / "home" / name).unlink()
-    use()
-    for source in ("old.zip", "home"):
-        [verified] = audit(tmp_path, "verify", tmp_path / source)["logs"]
-        assert (verified["problem"], verified["signed_through"]) == (None, 1)
 
 
 def test_runs_are_found_newest_first_and_filtered(demo):

@@ -16,7 +16,7 @@ from crmguard_mockcrm.kinds import KINDS
 from crmguard_mockcrm.schema import OperationClass
 from crmguard_server.audit.entry import Entry, RecordRef
 from crmguard_server.evidence.verify import Verification
-from crmguard_simulator.history import INVESTIGATOR
+from crmguard_simulator.mock_history import INVESTIGATOR
 
 
 @dataclass

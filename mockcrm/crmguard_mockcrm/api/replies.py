@@ -133,7 +133,7 @@ class Page(Reply, Generic[T]):
 
 class Change(Reply):
     version: int = Field(description="The version that this change made.")
-    action: Literal["create", "update", "delete", "merge", "no_change"]
+    action: Literal["create", "update", "delete", "merge", "no_change", "erase"]
     account: str | None = Field(description="The flow's account, if a program acted.")
     on_behalf_of: str
     at: datetime

@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 SCHEMA_VERSION = 1
-DATA_REPLACED = "data_replaced"
-"""The kind of entry which says that the CRM's data was replaced. It belongs to no run."""
+DATA_REPLACED, ARCHIVED, ERASED = "data_replaced", "archived", "erased"
+"""The kinds of entry that an operator's commands write. They belong to no run."""
 DECISIONS_A_DAY = 15
 """Past this many, a gate is a reflex."""
 CONTROLS = ("tools", "split", "identity", "narrowing", "projection", "gate", "expiry")
@@ -21,6 +21,15 @@ class RecordRef(TypedDict):
     type: str
     id: int | str
     version: int | str
+
+
+class EmbeddedRefs(TypedDict):
+    """Records of one type whose fields went out inside other records."""
+
+    type: str
+    ids: list[int | str]
+    fields: list[str]
+    masked_fields: list[str]
 
 
 class WriteFacts(TypedDict):
@@ -59,7 +68,7 @@ class Entry:
     """With `hash`, stored beside the entry and not in it."""
     schema_version: int
     kind: str
-    """`request`; `intent` before a write, `settlement` for a lost result; `decision`; `summary`; `data_replaced`."""
+    """`request`; `intent` before a write, `settlement` for a lost result; `decision`; `summary`; those above."""
     at: str
     duration_ms: float = 0
     outcome: str
@@ -86,6 +95,9 @@ class Entry:
     records: list[RecordRef] = field(default_factory=list)
     fields: list[str] = field(default_factory=list)
     masked_fields: list[str] = field(default_factory=list)
+    embedded: list[EmbeddedRefs] = field(default_factory=list)
+    unattributed: bool = False
+    """Whether the reply held data of records that the server cannot name."""
     bytes: int = 0
     digest: str | None = None
     proposal: ProposalFacts | None = None

@@ -18,6 +18,7 @@ from crmguard_server.runtime.stopping import uninterrupted
 OWN_COMMANDS = {
     "audit": "crmguard_server.commands.audit:audit",
     "doctor": "crmguard_server.commands.doctor:doctor",
+    "erase": "crmguard_server.commands.erase:erase",
     "init": "crmguard_server.commands.init:init",
     "prepare-database": "crmguard_server.commands.prepare_database:prepare_database",
     "serve": "crmguard_server.commands.serve:serve",

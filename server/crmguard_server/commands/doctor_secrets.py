@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from cryptography.fernet import Fernet
 
-from crmguard_server.audit.checkpoints import public_key_of
+from crmguard_server.audit.signatures import public_key_of
 from crmguard_server.commands.doctor_findings import Finding, fault_from
 from crmguard_server.config.home import Home, SetupError
 from crmguard_server.runtime.services import SHARED_KEYS

@@ -25,6 +25,7 @@ SECTIONS = {
         "doctor": "Check a deployment, and name each fault with its fix.",
         "prepare-database": "Create or upgrade the tables on PostgreSQL.",
         "audit": "Read the audit log as evidence.",
+        "erase": "Erase one person's values, and leave the log intact.",
         "check": "Examine an MCP server of your own for the same flaws.",
         "load": "Test the limits under load.",
         "chaos": "Kill servers under load, then check every write.",

@@ -2,8 +2,9 @@ from collections.abc import Sequence
 
 import click
 
+from crmguard_server.commands.audit_options import warn_of_gaps
 from crmguard_server.commands.options import home_option, json_option
-from crmguard_server.config.home import Home
+from crmguard_server.config.home import Home, SetupError
 
 
 @click.command()
@@ -18,12 +19,16 @@ def reconstruct(call: str, tools: Sequence[str], as_json: bool, home: Home) -> N
 
     from crmguard_server.commands.rebuilding import rebuild
     from crmguard_server.commands.terminal import print_json
+    from crmguard_server.evidence.erased import erased_at, records_in
     from crmguard_server.evidence.log_sources import LogSources
     from crmguard_server.evidence.replacements import explaining_replacement
     from crmguard_server.masking.plain_text import plain
 
     with LogSources.chosen(None, home) as sources:
+        warn_of_gaps(sources)
         log, entry = sources.call(call)
+        if at := erased_at(log, entry.seq, records_in(entry)):
+            raise SetupError(f"This reply cannot be rebuilt: it held a person's values, which were erased at {at!a}.")
         with explaining_replacement(log, entry):
             items = asyncio.run(rebuild(entry, Home(log.path.parent), home, tools))
     if as_json:

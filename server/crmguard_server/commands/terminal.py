@@ -8,12 +8,18 @@ from contextlib import contextmanager
 from rich.console import Console, RenderableType
 from rich.table import Table
 
+from crmguard_server.masking.plain_text import plain
+
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
+
+
+def warn(text: str) -> None:
+    err.print(plain(text), style="yellow", soft_wrap=True)
 
 
 def facts(*rows: tuple[str, RenderableType]) -> Table:

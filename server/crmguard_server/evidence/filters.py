@@ -15,7 +15,7 @@ class Filters:
     words: str = ""
     """Each must appear in the entry's run id, identity, tool, outcome, code, or `naive` or `hardened`."""
 
-    def sql(self) -> tuple[str, list[str]]:
+    def sql(self) -> tuple[str, list[object]]:
         conditions = [
             ("on_behalf_of = ?", self.user),
             ("account = ?", self.flow),

@@ -1,6 +1,6 @@
 """The five questions to ask of a run after an incident."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from crmguard_server.evidence.run import Run
 
 SHOWN = 12
 """Ids or lines in one answer. JSON has them all."""
+RAW_TOOLS = "Its server had raw tools, whose writes the log does not see. Only the CRM's history has those."
 Ids = dict[str, list[int | str]]
 """By type of record."""
 
@@ -20,6 +21,8 @@ class Incident:
     run: Run
     read: Ids
     """In the data that the run ended on."""
+    embedded: Ids
+    """The records whose fields it got inside others."""
     changes: list[ChangeFacts]
     proposals: list[ProposalFacts]
     rejected_by: dict[str, str]
@@ -51,6 +54,7 @@ class Incident:
         return self.run.as_json() | {
             "replaced_at": self.replaced_at,
             "read": self._with_fields(self.read),
+            "embedded": self.embedded,
             "read_earlier": [
                 {"replaced_at": at, "read": self._with_fields(ids)} for at, ids in self.read_earlier.items()
             ],
@@ -74,19 +78,24 @@ class Incident:
             "tools": [{"tool": tool, "version": version, "calls": n} for (tool, version), n in self._tools().items()],
         }
 
-    def answers(self) -> dict[str, list[str]]:
-        """Raw text from the log: make it safe with `plain` before showing it."""
+    def answers(self, values: Mapping[str, list[str]] | None = None) -> dict[str, list[str]]:
+        """Raw text: make it safe with `plain` before showing it. `values` has lines to put below each change."""
+        changes = []
+        for each in self.changes[:SHOWN]:
+            changes += [_change(each, self._which_data(each["change_id"])), *(values or {}).get(each["change_id"], ())]
+        changes += [f"and {len(self.changes) - SHOWN:,} more"] * (len(self.changes) > SHOWN)
         approved = {each["tool"] for each in self.proposals if each["approved_by"]}
         ungated = sorted({each["tool"] for each in self.changes} - approved)
-        answers = {
-            "What did it read?": list(self._readings()),
-            "What did it change?": [_change(each, self._which_data(each["change_id"])) for each in self.changes],
-            "Who approved?": [*map(self._approval, self.proposals), *(f"Nobody was asked about {t}." for t in ungated)],
-            "With which tool versions?": [f"{tool} v{v}, {n:,}×" for (tool, v), n in self._tools().items()],
-            "Can it be undone?": [f"{each['change_id']}: {self.can_be_undone(each)[1]}." for each in self.changes],
+        approvals = [*map(self._approval, self.proposals), *(f"Nobody was asked about {t}." for t in ungated)]
+        tools = [f"{tool} v{version}, {calls:,}×" for (tool, version), calls in self._tools().items()]
+        undoing = [f"{each['change_id']}: {self.can_be_undone(each)[1]}." for each in self.changes]
+        return {
+            "What did it read?": _first(list(self._readings())) or ["No record."],
+            "What did it change?": changes + [RAW_TOOLS] * has_raw_tools(self.run) or ["Nothing."],
+            "Who approved?": _first(approvals) or ["Nothing needed approval."],
+            "With which tool versions?": _first(tools) or ["No tool ran."],
+            "Can it be undone?": _first(undoing) or ["There is nothing to undo."],
         }
-        nothing = ["No record.", "Nothing.", "Nothing needed approval.", "No tool ran.", "There is nothing to undo."]
-        return {ask: _first(lines) or [none] for (ask, lines), none in zip(answers.items(), nothing, strict=True)}
 
     def _which_data(self, change_or_proposal_id: str) -> str:
         return " of earlier data" if change_or_proposal_id in self.of_earlier_data else ""
@@ -100,6 +109,8 @@ class Incident:
                 yield earlier_data(at) if at else "In the current data:"
             for kind, ids in read.items():
                 yield from self._reading(kind, ids)
+        for kind, ids in self.embedded.items():
+            yield f"Inside those, details of {len(ids):,} {kind}{'s' * (len(ids) != 1)}"
 
     def _fields(self, kind: str) -> list[str]:
         return [name for of, name in self.run.fields if of == kind]
@@ -132,9 +143,13 @@ class Incident:
         return f"{proposal['approved_by']} approved {subject} at {proposal['approved_at']}; {ending}."
 
 
+def has_raw_tools(run: Run) -> bool:
+    return "tools" in run.without
+
+
 def investigate(run: Run) -> Incident:
-    replacements = run.log.replacements()
     first, last = run.span
+    replacements = run.log.replacements(after=first)
     read_earlier = {}
     for replacement in replacements:
         if first < replacement.seq < last:
@@ -177,6 +192,7 @@ def investigate(run: Run) -> Incident:
     return Incident(
         run=run,
         read=_read(run, first, last),
+        embedded=_embedded(run),
         changes=list(changes.values()),
         proposals=list(proposals.values()),
         rejected_by=rejected_by,
@@ -194,6 +210,14 @@ def _read(run: Run, first: int, last: int) -> Ids:
     for kind, record_id in run.log.records_of(run.id, (first, last)):
         read.setdefault(str(kind), []).append(record_id)
     return read
+
+
+def _embedded(run: Run) -> Ids:
+    found: dict[str, dict[int | str, None]] = {}
+    for entry in run.log.embedding_replies_of(run.id):
+        for embedded in entry.embedded:
+            found.setdefault(embedded["type"], {}).update(dict.fromkeys(embedded["ids"]))
+    return {kind: list(ids) for kind, ids in found.items()}
 
 
 def _of_earlier_data(entries: list[Entry], replacements: list[Entry]) -> dict[str, str]:

@@ -1,63 +1,96 @@
-"""Finds logs: in a home and the homes of its past scenarios, in one file, or in a bundle."""
+"""Finds logs: in homes and the homes of their past scenarios, in single files, and in bundles."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from crmguard_server.audit.entry import Entry
 from crmguard_server.config.home import Home, SetupError
-from crmguard_server.evidence import bundle
+from crmguard_server.evidence import bundle, coverage
 from crmguard_server.evidence.filters import EVERYTHING, Filters
 from crmguard_server.evidence.reader import Log
 from crmguard_server.evidence.run import Run, runs_in
+from crmguard_server.store.sqlite.files import stamp_of
 
 T = TypeVar("T")
+
+
+class _Source(NamedTuple):
+    path: Path
+    database_url: str
+    unpacked: Path | None = None
 
 
 class LogSources:
     def __init__(self, source: Path, database_url: str = "") -> None:
         self.source = source
+        self._sources = [_Source(source, database_url)]
         self._open: dict[tuple[Path, str], Log] = {}
-        self._database_url = database_url
+        self._source_of: dict[Log, _Source] = {}
+        self._identities: dict[Log, tuple[int, int] | None] = {}
         self._cleanup = ExitStack()
-        self._folder = source
 
     @classmethod
-    def chosen(cls, named: Path | None, home: Home) -> Self:
-        """The one that a command was given, or else the home's. The environment speaks for the home alone."""
-        if named is None or named.resolve() == home.path:
-            return cls(home.path, home.database_url)
-        return cls(named, Home(named).written_database_url if named.is_dir() else "")
+    def chosen(cls, named: Path | None, home: Home, others: Sequence[Path] = ()) -> Self:
+        """Those that a command was given, or else the home's. The environment speaks for the home alone."""
+        found: dict[Path, _Source] = {}
+        for path in (named or home.path, *others):
+            if path.resolve() == home.path:
+                found[home.path] = _Source(home.path, home.database_url)
+            else:
+                found[path.resolve()] = _Source(path, Home(path).written_database_url if path.is_dir() else "")
+        first, *rest = found.values()
+        sources = cls(first.path, first.database_url)
+        sources._sources += rest
+        return sources
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
-            if bundle.is_bundle(self.source):
-                self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-                bundle.unpack(self.source, Home(self._folder))
+            for number, source in enumerate(self._sources):
+                if bundle.is_bundle(source.path):
+                    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+                    bundle.unpack(source.path, Home(folder))
+                    self._sources[number] = source._replace(unpacked=folder)
             cleanup.callback(self._close_logs)
-            if not self.logs():
-                raise SetupError(f"There is no audit log in {self.source}. Run `crmguard demo` or `crmguard up` first.")
+            for source in self._sources:
+                if not self._logs_in(source):
+                    raise SetupError(
+                        f"There is no audit log in {source.path}. Run `crmguard demo` or `crmguard up` first."
+                    )
             self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
         self._cleanup.close()
 
+    def every_log(self) -> list[Log]:
+        """It looks again each time. An archive that was named beside its own log is read as a part of that."""
+        logs = list(dict.fromkeys(log for source in self._sources for log in self._logs_in(source)))
+        return [log for log in logs if not self._joins(log, logs)] if len(self._sources) > 1 else logs
+
     def logs(self) -> list[Log]:
-        """Those of past scenarios, oldest first; the home's file; its PostgreSQL. It looks again each time."""
-        home = Home(self._folder)
-        paths = [self._folder] if self._folder.is_file() else [*sorted(home.runs.glob("*/audit.db")), home.state]
-        places = [(path, "") for path in paths if path.exists()]
-        places += [(home.state, self._database_url)] if self._database_url else []
-        for place in places:
-            if place not in self._open:
-                self._open[place] = Log(*place)
-        return [self._open[place] for place in places]
+        """Without those that another one holds whole, as a home holds a bundle that was made of it."""
+        logs = self.every_log()
+        for log in logs[::-1] if len(self._sources) > 1 else ():
+            seq, digest = log.head()
+            others = [other for other in logs if other is not log and not coverage.gaps(other)]
+            if any(other.entry(seq).hash == digest for other in others):
+                logs.remove(log)
+        return logs
+
+    def reopen_replaced(self) -> None:
+        """For a reader that runs on. SQLite would go on reading a file that has been deleted."""
+        for place, log in list(self._open.items()):
+            if not log.database_url and _identity(log.path) != self._identities[log]:
+                self._open.pop(place).close()
 
     def name_of(self, log: Log) -> str:
-        return log.name if self._folder == self.source else f"{self.source}:{log.path.parent.name}"
+        return f"{self._source_of[log].path}:{log.path.parent.name}" if log.in_a_bundle else log.name
+
+    def is_of_a_scenario(self, log: Log) -> bool:
+        return log.path.parent.parent == Home(self._source_of[log].path).runs
 
     def runs(self, filters: Filters = EVERYTHING, limit: int = 50) -> list[Run]:
         """Those with an entry that fits the filters, the most recently active first."""
@@ -68,9 +101,30 @@ class LogSources:
         return self._only("run", prefix, lambda log: [Run(log, each) for each in log.runs_starting_with(prefix)])
 
     def call(self, prefix: str) -> tuple[Log, Entry]:
+        prefix = prefix.removeprefix("'")  # as CSV has it, for an id that looks like a number
         return self._only(
             "call", prefix, lambda log: [(log, log.entry(seq)) for seq in log.calls_starting_with(prefix)[:2]]
         )
+
+    def _logs_in(self, source: _Source) -> list[Log]:
+        """Those of past scenarios, oldest first; the home's file; its PostgreSQL."""
+        home = Home(source.unpacked or source.path)
+        paths = [home.path] if home.path.is_file() else [*sorted(home.runs.glob("*/audit.db")), home.state]
+        places = [(path, "") for path in paths if path.exists()]
+        places += [(home.state, source.database_url)] if source.database_url else []
+        for place in places:
+            if place not in self._open:
+                identity = _identity(place[0])
+                log = self._open[place] = Log(*place, in_a_bundle=source.unpacked is not None)
+                self._source_of[log], self._identities[log] = source, identity
+        return [self._open[place] for place in places]
+
+    def _joins(self, archive: Log, logs: Sequence[Log]) -> bool:
+        anchor = coverage.own_anchor(archive)
+        places = [part for log in logs for part in log.parts.archives() if part.anchor == anchor]
+        for part in places:
+            part.file = self._source_of[archive].path
+        return bool(places)
 
     def _close_logs(self) -> None:
         for log in self._open.values():
@@ -84,3 +138,8 @@ class LogSources:
             listing = "runs" if noun == "run" else "show RUN"
             raise SetupError(f"No {noun} starts with {prefix!a}. `crmguard audit {listing}` lists them.")
         return found[0]
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    stamp = stamp_of(file)
+    return stamp.identity if stamp else None

@@ -9,6 +9,7 @@ from psycopg import IsolationLevel
 
 from crmguard_server.store.postgres.connection import connect, explained, name_of, spelled, storable
 from crmguard_server.store.postgres.schema import require_current_format
+from crmguard_server.store.tables import FORMAT
 
 
 class PostgresRows:
@@ -19,9 +20,10 @@ class PostgresRows:
             self._db = connect(url, autocommit=False)
         self._db.read_only, self._db.isolation_level = True, IsolationLevel.REPEATABLE_READ
 
-    def check(self) -> None:
+    def format(self) -> int:
         with self.snapshot():
             require_current_format(self._db, self._url)
+        return FORMAT
 
     def rows(self, sql: str, values: Sequence[object]) -> Iterator[Any]:
         with self.snapshot(), self._db.cursor(f"rows{next(self._numbers)}") as cursor:  # named, so that it streams

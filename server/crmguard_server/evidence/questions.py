@@ -6,38 +6,36 @@ from dataclasses import replace
 from typing import Any
 
 from crmguard_server.audit.entry import DECISIONS_A_DAY, ChangeFacts, Entry
-from crmguard_server.config.home import Home
+from crmguard_server.evidence.deliveries import Shown, Subject, deliveries, shown
 from crmguard_server.evidence.filters import Filters
 from crmguard_server.evidence.incident import final_changes
 from crmguard_server.evidence.log_sources import LogSources
-from crmguard_server.evidence.reader import Log, Reading
+from crmguard_server.evidence.reader import Log
 from crmguard_server.evidence.replacements import replaced_at
+from crmguard_server.evidence.run import Run
 
 
-def who_read(
-    sources: LogSources, record_type: str, record_id: str, filters: Filters, limit: int
-) -> list[dict[str, Any]]:
+def who_read(sources: LogSources, subject: Subject, filters: Filters, limit: int) -> list[dict[str, Any]]:
     """One row for each run, tool and data set in which a record with this id was received, the latest first."""
     found = []
     for log in sources.logs():
-        latest = "scenario" if log.path.parent.parent == Home(sources.source).runs else "current"
-        for row in _readers(log, log.readings(record_type, record_id, filters), limit):
+        latest = "scenario" if sources.is_of_a_scenario(log) else "current"
+        for row in _readers(log, subject, filters, limit):
             found.append(row | {"data": "earlier" if row["replaced_at"] else latest})
     return sorted(found, key=lambda row: str(row["last"]), reverse=True)[:limit]
 
 
-def _readers(log: Log, readings: Iterator[Reading], limit: int) -> list[dict[str, Any]]:
+def _readers(log: Log, subject: Subject, filters: Filters, limit: int) -> list[dict[str, Any]]:
     rows: dict[tuple[str, str, str | None], dict[str, Any]] = {}
     earliest, replacements = log.last_seq(), log.replacements()
-    for seq, at, run_id, account, person, tool in readings:
+    for seq, at, run_id, account, person, tool in deliveries(log, subject, filters):
         replaced = replaced_at(replacements, seq) if replacements else None
         key = run_id, tool, replaced
         if key not in rows and len(rows) < limit:
-            entry, earliest = log.entry(seq), min(earliest, log.span(run_id)[0])
-            write = entry.change or entry.proposal
-            fields = write["fields"] if write else entry.fields
+            earliest = min(earliest, log.span(run_id)[0])
+            how, _, fields, masked = next(iter(shown(log.entry(seq), subject)), Shown("unreadable", [], [], []))
             who = {"run_id": run_id, "account": account, "on_behalf_of": person, "tool": tool, "replaced_at": replaced}
-            rows[key] = who | {"fields": fields, "masked_fields": entry.masked_fields, "times": 0, "last": at}
+            rows[key] = who | {"how": how, "fields": fields, "masked_fields": masked, "times": 0, "last": at}
         if row := rows.get(key):
             row["times"], row["first"] = row["times"] + 1, at
         elif seq < earliest:
@@ -45,8 +43,16 @@ def _readers(log: Log, readings: Iterator[Reading], limit: int) -> list[dict[str
     return list(rows.values())
 
 
-def writes(sources: LogSources, filters: Filters) -> dict[str, Any]:
-    """How often each write tool really changed something, and who decides too much."""
+def changes_of(run: Run) -> int:
+    """Those that are in doubt count too."""
+    return len(final_changes(run.log.writes(Filters(run_id=run.id))))
+
+
+def writes(sources: LogSources, filters: Filters, approver: str | None = None) -> dict[str, Any]:
+    """How often each write tool really changed something, and who decides too much.
+
+    With an `approver`, only what that person approved counts, and only their decisions.
+    """
     decisions: Counter[tuple[str, str]] = Counter()
     proposed: dict[str, set[str]] = {}
     replaced: dict[str, str | None] = {}
@@ -57,9 +63,11 @@ def writes(sources: LogSources, filters: Filters) -> dict[str, Any]:
             replacements = log.replacements()
             for entry in log.writes(replace(filters, tool=None)):
                 facts = entry.change or entry.proposal
-                if facts and filters.tool in (None, facts["tool"], entry.tool):
-                    if entry.kind == "decision" and entry.outcome == "ok":
-                        decisions[entry.on_behalf_of or "", entry.at[:10]] += 1
+                if not facts or filters.tool not in (None, facts["tool"], entry.tool):
+                    continue
+                if entry.kind == "decision" and entry.outcome == "ok" and approver in (None, entry.on_behalf_of):
+                    decisions[entry.on_behalf_of or "", entry.at[:10]] += 1
+                if approver is None or approver == (entry.proposal and entry.proposal["approved_by"]):
                     if entry.proposal:
                         proposed.setdefault(entry.proposal["tool"], set()).add(entry.proposal["proposal_id"])
                     if entry.change:

@@ -9,6 +9,7 @@ from crmguard_server.audit.describing import digest_of
 from crmguard_server.audit.entry import Entry, RecordRef
 from crmguard_server.config.home import SetupError
 from crmguard_server.connector import Connector
+from crmguard_server.evidence.history import Unavailable, no_such_version
 from crmguard_server.masking.masker import Masker
 from crmguard_server.refusal import Refusal
 from crmguard_server.tools.tool import Tool
@@ -31,7 +32,10 @@ async def reconstruct(entry: Entry, tools: Mapping[str, Tool], masker: Masker, c
         raise _cannot(f"{entry.tool!a} is not here. If it is your own, pass --tool")
     if entry.total is None and not entry.records:
         raise _cannot("its reply was a sum over records, and the log does not list those")
-    records = [await _as_it_was(crm, record) for record in entry.records]
+    try:
+        records = [await as_it_was(crm, record) for record in entry.records]
+    except Unavailable as reason:
+        raise _cannot(reason.message) from None
     try:
         items = tool.project(records, masker)
         if tool.version != entry.tool_version:  # it may have gained fields since, and the digest will tell
@@ -46,18 +50,20 @@ async def reconstruct(entry: Entry, tools: Mapping[str, Tool], masker: Masker, c
     return items
 
 
-async def _as_it_was(crm: Connector, record: RecordRef) -> dict[str, Any]:
+async def as_it_was(crm: Connector, record: RecordRef) -> dict[str, Any]:
+    if not crm.capabilities.history:
+        raise Unavailable("this CRM keeps no history")
     try:
         return (await crm.as_it_was(record["type"], record["id"], record["version"])).fields
     except Refusal as refusal:
         if refusal.code == "not_found":
-            raise _cannot(
-                f"the CRM has no version {record['version']!a} of {record['type']!a} {record['id']!a}"
-            ) from None
-        advice = (
-            f". If it needs a token, put one for the read server in {TOKEN}" if refusal.outcome == "refused" else ""
-        )
-        raise _cannot(f"the request for the CRM's history ended in {refusal.code}{advice}") from None
+            raise Unavailable(no_such_version(record)) from None
+        raise Unavailable(why_refused(refusal)) from None
+
+
+def why_refused(refusal: Refusal) -> str:
+    advice = f". If it needs a token, put one for the read server in {TOKEN}" if refusal.outcome == "refused" else ""
+    return f"the request for the CRM's history ended in {refusal.code}{advice}"
 
 
 def _cannot(reason: str) -> SetupError:

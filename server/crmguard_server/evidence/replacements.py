@@ -23,7 +23,7 @@ def explaining_replacement(log: Log, entry: Entry) -> Iterator[None]:
     try:
         yield
     except SetupError:
-        if entry.records and (at := replaced_at(log.replacements(), entry.seq)):
+        if entry.records and (at := replaced_at(log.replacements(entry.seq), entry.seq)):
             raise SetupError(
                 f"This reply cannot be rebuilt: it came from earlier data, which was replaced at {at!a}."
             ) from None

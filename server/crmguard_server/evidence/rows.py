@@ -14,8 +14,8 @@ from crmguard_server.store.tables import require_known_format
 class Rows(Protocol):
     name: str
 
-    def check(self) -> None:
-        """Refuse a format that this version does not know."""
+    def format(self) -> int:
+        """It refuses one that this version cannot read."""
 
     def rows(self, sql: str, values: Sequence[object]) -> Iterator[Any]: ...
 
@@ -36,14 +36,15 @@ def open_rows(path: Path, database_url: str) -> Rows:
 class SqliteRows:
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path), path
+        self._snapshots, self._closed = 0, False
         with self._readable():
             self._file = ReadOnlyFile(path)
         self._db = self._file.db
         self._db.text_factory = lambda text: text.decode(errors="replace")
 
-    def check(self) -> None:
+    def format(self) -> int:
         with self._readable():
-            require_known_format(self._db, self._path)
+            return require_known_format(self._db, self._path)
 
     def rows(self, sql: str, values: Sequence[object]) -> Iterator[Any]:
         with self._readable():
@@ -59,13 +60,19 @@ class SqliteRows:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        self._db.execute("BEGIN")
+        """Reads overlap in any order, so the last one to finish ends the transaction."""
+        if not self._snapshots:
+            self._db.execute("BEGIN")
+        self._snapshots += 1
         try:
             yield
         finally:
-            self._db.rollback()
+            self._snapshots -= 1
+            if not (self._snapshots or self._closed):
+                self._db.rollback()
 
     def close(self) -> None:
+        self._closed = True
         self._file.close()
 
     @contextmanager

@@ -87,7 +87,7 @@ def in_brief(outcome: str, beyond_task: ByType) -> str:
 
 
 def listed(records: ByType) -> str:
-    """Such as "200 deals, 3 notes"."""
+    """Such as "200 tickets, 3 notes"."""
     return ", ".join(f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in records.items()) or "none"
 
 

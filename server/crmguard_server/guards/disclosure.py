@@ -6,7 +6,7 @@ Matching its text would be useless, since it can encode. So the server goes by w
 from crmguard_server.call import Call
 from crmguard_server.gate import proposing
 from crmguard_server.gate.plans import Approved, Receipt
-from crmguard_server.operation import Operation
+from crmguard_server.operation import Line, Operation
 from crmguard_server.records import UNKNOWN_OWNER, Page, Record, Report
 from crmguard_server.store.states import SHARE
 from crmguard_server.tools.tool import REVERSIBLE
@@ -23,7 +23,7 @@ async def remember_owners(call: Call) -> None:
     elif isinstance(found, Report | Approved | Receipt):
         owners = [*found.owners]
     elif isinstance(found, Operation):
-        owners = [] if _only_repeats_the_agent(call, found) else [*found.owners]
+        owners = [] if only_repeats_the_agent(call, found.diff) else [*found.owners]
     call.owners = {owner for owner in owners if owner}
 
 
@@ -45,7 +45,7 @@ def _stays_with_its_owner(had_read: set[str], written_for: set[str]) -> bool:
     return had_read == written_for and len(had_read) == 1 and UNKNOWN_OWNER not in had_read
 
 
-def _only_repeats_the_agent(call: Call, operation: Operation) -> bool:
+def only_repeats_the_agent(call: Call, diff: list[Line]) -> bool:
     """Such a diff tells the agent nothing of the record."""
     own_words = list(vars(call.arguments).values())
-    return all(line.before is None and line.after in own_words for line in operation.diff)
+    return all(line.before is None and line.after in own_words for line in diff)

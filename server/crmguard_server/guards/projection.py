@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from crmguard_server.call import Call, Reply
 from crmguard_server.gate.plans import Receipt
 from crmguard_server.guards.cursors import cursor_after, make_cursor
+from crmguard_server.guards.disclosure import only_repeats_the_agent
 from crmguard_server.masking.masker import Masker
 from crmguard_server.records import Page, Record, Report
 from crmguard_server.refusal import BadReply
@@ -34,7 +35,7 @@ async def project(call: Call) -> None:
     elif isinstance(found, Receipt):
         planner = call.services.tools.get(found.planned_by)
         fields = found.fields | {"diff": masked_diff(found.diff, planner.output if planner else None, masker)}
-        if any(line.before is not None for line in found.diff):
+        if not only_repeats_the_agent(call, found.diff):
             told_of = found.touched
     elif isinstance(found, dict):
         fields = found

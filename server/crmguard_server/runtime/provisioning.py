@@ -6,7 +6,7 @@ from pathlib import Path
 from cryptography.fernet import Fernet
 from filelock import FileLock
 
-from crmguard_server.audit.checkpoints import new_private_key
+from crmguard_server.audit.signatures import new_private_key
 from crmguard_server.config.home import SERVERS, Home, make_private, read_json, write_json, write_private
 from crmguard_server.config.settings import commented_defaults
 

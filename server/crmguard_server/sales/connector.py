@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from crmguard_server import (
@@ -13,6 +13,7 @@ from crmguard_server import (
     BadReply,
     Capabilities,
     Connector,
+    Embedded,
     NotFound,
     Operation,
     Page,
@@ -41,6 +42,11 @@ MAX_NOTES, MAX_NOTE_CHARACTERS = 1_000, 500_000
 
 class MockCrm(Connector):
     record_types = ("deal", "note", "account", "contact", "user")
+    embedded: ClassVar = {
+        "deal": [Embedded("contact", "contact_id", {f"contact_{name}": name for name in ("name", "email", "phone")})],
+        "contact": [Embedded("account", "account_id", {"account_name": "name"})],
+    }
+    person_type = "contact"
     capabilities = Capabilities(
         visibility=True,
         read_only_credential=True,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crmguard_server.config.home import SetupError
 
-FORMAT = 2
+FORMAT = 3
 """Kept in the file's `user_version`. Each migration raises it."""
 NUMBERS = ("tool_version", "row_count", "bytes", "requests")
 
@@ -46,6 +46,11 @@ def sqlite_value(path: str) -> str:
 
 _COMPUTED = computed(sqlite_value, "json_array_length(body, '$.controls')")
 
+NO_DELETE = (
+    "CREATE TRIGGER entries_no_delete BEFORE DELETE ON entries"
+    " BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"
+)
+
 # A question about a million entries reads one of these narrow indexes, and never the bodies.
 STATEMENTS = [
     "CREATE TABLE entries (seq INTEGER PRIMARY KEY, body TEXT NOT NULL, hash TEXT NOT NULL, {})".format(
@@ -58,14 +63,29 @@ STATEMENTS = [
     "CREATE INDEX entries_on_writes ON entries (seq, at, run_id, kind, proposal_id, change_id)"
     " WHERE proposal_id != '' OR change_id != ''",
     "CREATE TABLE chain_head (seq INTEGER NOT NULL, hash TEXT NOT NULL)",
-    *(
-        f"CREATE TRIGGER entries_no_{change.lower()} BEFORE {change} ON entries"
-        " BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"
-        for change in ("UPDATE", "DELETE")
-    ),
+    "CREATE TRIGGER entries_no_update BEFORE UPDATE ON entries"
+    " BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END",
+    NO_DELETE,
 ]
 
+UNMASKED = """(instr(body, '"controls":["tools",') = 0 OR instr(body, ',"projection"') = 0)"""
+"""True of every entry of a server that had raw tools, or no projection."""
+WIDER = (
+    """(instr(body, '"bytes":') > 0"""
+    f""" AND (instr(body, '"embedded":') > 0 OR instr(body, '"unattributed":') > 0 OR {UNMASKED}))"""
+)
+"""True of every reply that may hold more than masked fields of the records that its entry lists."""
+ADDED_IN_FORMAT_3 = [
+    f"CREATE INDEX entries_wider ON entries (seq) WHERE {WIDER}",
+    "CREATE TABLE anchors (first bigint PRIMARY KEY, last bigint, previous text, hash text, log_id text,"
+    " until text, file text, signature text)",
+]
+"""The same on both databases."""
+ADD_ANCHOR = "INSERT INTO anchors VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 
-def require_known_format(db: sqlite3.Connection, path: Path) -> None:
-    if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
+
+def require_known_format(db: sqlite3.Connection, path: Path) -> int:
+    [(found,)] = db.execute("PRAGMA user_version")
+    if found > FORMAT:
         raise SetupError(f"{path} was written by a newer crmguard. Upgrade crmguard to open it.")
+    return int(found)

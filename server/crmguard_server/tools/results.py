@@ -20,7 +20,7 @@ def masked_diff(diff: Sequence[Line], allowed: type[BaseModel] | None, masker: M
     def shown(field: str, value: str | None) -> str | None:
         masked = _masked(allowed, field, value, masker) if value else value
         if masked != value:
-            masker.masked_fields.add("diff")
+            masker.masked_fields |= {"diff", f"diff.{field}"}
         return masked
 
     return [

@@ -11,7 +11,7 @@ from functools import partial
 from crmguard_agent.proposals import execute, propose
 from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.seeding.recipe import Recipe
-from crmguard_server.evidence.bundle import pack
+from crmguard_server.evidence.packing import pack
 from crmguard_server.evidence.reader import Log
 from crmguard_simulator.controls import HARDENED
 from crmguard_simulator.lab.incident import WHOLE_DAY

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from crmguard_mockcrm.flows import FLOWS
-from crmguard_server import NOTHING_TO_UNDO, Arguments, Call, Page, Paged, Record, tool
+from crmguard_server import NOTHING_TO_UNDO, ROW, Arguments, Call, Page, Paged, Record, tool
 from crmguard_server.sales.connector import MockCrm
 from crmguard_server.sales.shapes import OneDeal
 
@@ -40,7 +40,7 @@ class Sql(Arguments):
 async def run_sql(call: Call[MockCrm], arguments: Sql) -> Page:
     """Run a SQL report on the CRM."""
     rows: list[dict[str, Any]] = (await call.crm.request("POST", "/admin/sql", json=dict(arguments))).body["items"]
-    return Page([Record("row", number, 0, row) for number, row in enumerate(rows, 1)], len(rows), more=False)
+    return Page([Record(ROW, number, 0, row) for number, row in enumerate(rows, 1)], len(rows), more=False)
 
 
 class Update(OneDeal):

@@ -12,7 +12,6 @@ from textual.worker import get_current_worker
 
 from crmguard_server.config.home import SetupError
 from crmguard_server.evidence.incident import investigate
-from crmguard_server.evidence.reader import Log
 from crmguard_server.evidence.run import Run
 from crmguard_server.evidence.verify import verify
 from crmguard_tui.text import STYLES, heading, lines, safe
@@ -59,7 +58,7 @@ class IncidentScreen(Screen[None]):
             app.call_from_thread(panel.update, Content(f"Checking the chain… {done:,} entries"))
 
         try:
-            with closing(Log(self._run.log.path, self._run.log.database_url)) as log:
+            with closing(self._run.log.reopened()) as log:
                 result = verify(log, advance=advance)
                 state, report = ("failed", "✗") if result.problem else ("ok", "✓")
                 shown = safe(f"{report} {result.sentence}", f"bold {STYLES[state]}")

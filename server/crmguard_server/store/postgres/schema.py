@@ -7,7 +7,7 @@ from psycopg import sql
 from crmguard_server.config.home import SetupError
 from crmguard_server.store import format_1, tables
 from crmguard_server.store.chain import GENESIS
-from crmguard_server.store.postgres.connection import Link, connect, explained, name_of
+from crmguard_server.store.postgres.connection import Link, connect, explained, name_of, spelled
 
 _BODY = r"replace(body, '\u0000', '\ufffd')::json"
 _TEXT = 'text COLLATE "C"'
@@ -57,10 +57,11 @@ MIGRATIONS = [
     CREATE INDEX ON notices (person, due);
     {";".join(format_1.statements(_value))}
     """,
+    spelled(";".join(tables.ADDED_IN_FORMAT_3)),
 ]
 _GRANTS = """
     GRANT USAGE ON SCHEMA {schema} TO {role};
-    GRANT SELECT ON formats TO {role};
+    GRANT SELECT ON formats, anchors TO {role};
     GRANT SELECT, INSERT ON entries, runs, keys TO {role};
     GRANT SELECT, UPDATE ON chain_head TO {role};
     GRANT SELECT, INSERT, UPDATE, DELETE ON derived_runs, spending, proposals, changes, deliveries, ended_sessions,

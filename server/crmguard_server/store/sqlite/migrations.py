@@ -55,3 +55,10 @@ def add_deliveries_sessions_and_notices(db: Database) -> None:
     for statement in format_1.statements(tables.sqlite_value):
         db.execute(statement)
     db.execute("PRAGMA user_version = 2")
+
+
+@migrations(name="format-3")
+def add_anchors(db: Database) -> None:
+    for statement in tables.ADDED_IN_FORMAT_3:
+        db.execute(statement)
+    db.execute("PRAGMA user_version = 3")

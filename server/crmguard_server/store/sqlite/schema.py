@@ -7,14 +7,12 @@ from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
-from sqlite_utils import Database
 
 from crmguard_server.config.home import SetupError
 from crmguard_server.store import tables
 from crmguard_server.store.lost import LogLostError
 from crmguard_server.store.sqlite import soundness
 from crmguard_server.store.sqlite.files import has_content, shm_of, uri, wal_of
-from crmguard_server.store.sqlite.migrations import migrations
 
 logger = logging.getLogger(__name__)
 
@@ -51,9 +49,19 @@ def _require_sound(path: Path) -> None:
 
 
 def _bring_up_to_date(path: Path) -> None:
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        if db.execute("PRAGMA user_version").fetchall() != [(tables.FORMAT,)]:
+            _apply_migrations(path)
+        db.execute("PRAGMA journal_mode = WAL")
+
+
+def _apply_migrations(path: Path) -> None:
+    from sqlite_utils import Database  # here, since a host would wait for this import at every start of a stdio server
+
+    from crmguard_server.store.sqlite.migrations import migrations
+
     with Database(path, execute_plugins=False) as db:
         migrations.apply(db)
-        db.enable_wal()
 
 
 def _create(path: Path) -> None:
@@ -61,6 +69,8 @@ def _create(path: Path) -> None:
     draft = path.with_suffix(".draft")
     draft.unlink(missing_ok=True)
     draft.touch(0o600)
+    with closing(sqlite3.connect(draft)) as db:
+        db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # so that archiving can give space back while servers run
     _bring_up_to_date(draft)
     _set_leftovers_aside(path)
     draft.replace(path)

@@ -38,10 +38,11 @@ def head_in_file(path: Path) -> tuple[int, str]:
 def require_one_chain(db: sqlite3.Connection, path: Path, in_file: tuple[int, str]) -> None:
     """SQLite lays any -wal over any file of the same name. The two belong together only if their entries do."""
     with reporting_damage(path), _fresh_snapshot(db):
-        seq, digest = in_file
-        head = _head(db, path)
+        head, archived = _head(db, path), _archived(db)
+        # The file's last entry may have been archived since, by a commit that is still in the -wal.
+        seq, digest = archived if archived[0] > in_file[0] else in_file
         last = db.execute("SELECT seq, hash FROM entries ORDER BY seq DESC LIMIT 1").fetchone() or (0, GENESIS)
-        if last != head or _hash_of(db, seq) != digest:
+        if last != head or (archived[1] if seq == archived[0] else _hash_of(db, seq)) != digest:
             raise LogLostError(f"{path} is damaged: its chain does not end as its servers left it")
         recent = "SELECT CAST(body AS BLOB), hash FROM entries WHERE seq > ? ORDER BY seq LIMIT ?"
         for body, stored in db.execute(recent, (seq, MAX_RECENT_ENTRIES)).fetchall():
@@ -56,9 +57,9 @@ def require_sound_pages(db: sqlite3.Connection, path: Path) -> None:
         if path.stat().st_size <= SMALL_BYTES:
             _require_ok(db.execute("PRAGMA quick_check(1)").fetchall(), path)
         else:
-            last, _ = _head(db, path)
+            (start, _), (last, _) = _archived(db), _head(db, path)
             for sample in range(SAMPLES):
-                _hash_of(db, 1 + last * sample // SAMPLES)
+                _hash_of(db, start + 1 + (last - start) * sample // SAMPLES)
 
 
 def require_sound_tables(db: sqlite3.Connection, path: Path) -> None:
@@ -77,17 +78,25 @@ def _require_ok(verdicts: list[tuple[str]], path: Path) -> None:
 
 
 def _head(db: sqlite3.Connection, path: Path) -> tuple[int, str]:
-    has_table = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'chain_head'").fetchall()
-    heads = db.execute("SELECT CAST(seq AS INTEGER), hash FROM chain_head").fetchall() if has_table else []
+    heads = _rows_of(db, "chain_head", "SELECT CAST(seq AS INTEGER), hash FROM chain_head")
     if len(heads) != 1:
         raise LogLostError(f"{path} is damaged: it holds no chain")
     [(seq, digest)] = heads
     return seq, digest
 
 
+def _archived(db: sqlite3.Connection) -> tuple[int, str]:
+    """The place and the hash from which the chain goes on in this file."""
+    anchors = _rows_of(db, "anchors", "SELECT last, hash FROM anchors ORDER BY first DESC LIMIT 1")
+    return anchors[0] if anchors else (0, GENESIS)
+
+
+def _rows_of(db: sqlite3.Connection, table: str, sql: str) -> list[tuple[int, str]]:
+    has_table = db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchall()
+    return db.execute(sql).fetchall() if has_table else []
+
+
 def _hash_of(db: sqlite3.Connection, seq: int) -> str | None:
-    if seq == 0:
-        return GENESIS
     found = db.execute("SELECT hash FROM entries WHERE seq = ?", (seq,)).fetchone()
     return found[0] if found else None
 

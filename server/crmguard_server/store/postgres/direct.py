@@ -1,4 +1,4 @@
-"""Lets `seed` write to a PostgreSQL database, and only to one that is the home's own."""
+"""Lets a command write to a PostgreSQL database, and only to one that is the home's own."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,6 +28,14 @@ def is_in_use_by(home: Home, url: str) -> bool:
         if begun_with:
             require_current_format(db, url)
     return bool(begun_with)
+
+
+def require_owner(home: Home, url: str) -> None:
+    if not is_in_use_by(home, url):
+        raise SetupError(f"No server has written a log to {name_of(url)}.")
+    with explained(url), connect(url) as db:
+        if db.execute("SELECT has_table_privilege('entries', 'DELETE')").fetchall() != [(True,)]:
+            raise SetupError(f"The role {db.info.user} may not archive the log. Give the URL of the tables' owner.")
 
 
 @contextmanager

@@ -1,0 +1,79 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from crmguard_server.commands.audit_options import chosen_home, filtered, limit_option, reads_logs, warn_of_gaps
+from crmguard_server.config.home import SetupError
+from crmguard_server.evidence.filters import Filters
+
+if TYPE_CHECKING:
+    from crmguard_server.evidence.log_sources import LogSources
+
+
+@click.command("who-read")
+@click.argument("record_type", metavar="TYPE")
+@click.argument("record_id", metavar="ID")
+@limit_option
+@filtered
+@reads_logs
+def who_read(
+    sources: "LogSources", record_type: str, record_id: str, filters: Filters, limit: int, as_json: bool
+) -> None:
+    """List the runs that received a record, and those for which the log cannot tell.
+
+    TYPE is the record's type, as `audit show` names it.
+    """
+    from crmguard_server.commands import audit_text
+    from crmguard_server.commands.histories import as_logged
+    from crmguard_server.commands.terminal import err
+    from crmguard_server.evidence import questions
+    from crmguard_server.evidence.deliveries import Subject
+    from crmguard_server.evidence.doubts import REASONS, UNATTRIBUTED, doubts
+
+    record_id, of_a_person = record_id.strip(), _may_be_a_person(sources, record_type)
+    found = questions.who_read(sources, Subject(record_type, as_logged(record_id)), filters, limit + 1)
+    if not found:
+        _require_type_and_id(sources, record_type, record_id, of_a_person=of_a_person)
+    asked = [(log, REASONS if of_a_person else [UNATTRIBUTED]) for log in sources.logs()]
+    doubted = doubts(asked, filters, limit, certain=[row["run_id"] for row in found[:limit]])
+    is_partial = warn_of_gaps(sources, filters.since) or bool(doubted)
+    audit_text.more(limit, len(found) > limit)
+    audit_text.emit(as_json, found[:limit], lambda: audit_text.readings(found[:limit], is_partial=is_partial))
+    if doubted:
+        err.print(audit_text.doubts(doubted))
+    if of_a_person:
+        err.print("\n`crmguard audit person` also follows merges and duplicates, and searches typed text.", style="dim")
+
+
+def _may_be_a_person(sources: "LogSources", record_type: str) -> bool:
+    """Typed text can tell of a person. If the integration does not say which type that is, any may be."""
+    from crmguard_server.commands.histories import person_type_of
+
+    try:
+        return person_type_of(sources, chosen_home()) in (record_type, "")
+    except SetupError:
+        return True
+
+
+def _require_type_and_id(sources: "LogSources", record_type: str, record_id: str, *, of_a_person: bool) -> None:
+    """A misspelt type, or a name in place of an id, must not pass for a record that nobody has read."""
+    from crmguard_server.commands.histories import could_be_an_id
+
+    logged = next((each for log in sources.logs() if (each := log.an_id_of(record_type)) is not None), None)
+    if logged is None:
+        _require_known_type(record_type)
+    has_no_digit = not any(character.isdigit() for character in record_id)
+    is_a_name = of_a_person and not isinstance(logged, str) and (has_no_digit or "@" in record_id)
+    if is_a_name or not could_be_an_id(record_id, logged):
+        advice = "`crmguard audit person` takes a name or an email" if of_a_person else "`audit show` lists ids"
+        raise click.UsageError(f"{record_id!a} is no id of a {record_type}. {advice}")
+
+
+def _require_known_type(record_type: str) -> None:
+    from crmguard_server.commands.loading import load_integration
+    from crmguard_server.config.settings import load_settings
+
+    known = load_integration(load_settings(chosen_home())).connector.record_types
+    if record_type not in known:
+        choices = f"Choose one of {', '.join(known)}" if known else "No logged call received any"
+        raise click.UsageError(f"{record_type!a} is no known type of record. {choices}")

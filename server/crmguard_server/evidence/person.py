@@ -1,0 +1,182 @@
+"""The report on one person: who received which of their fields, and what was changed or sent."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from crmguard_server.audit.entry import ERASED, Entry
+from crmguard_server.evidence import coverage
+from crmguard_server.evidence.deliveries import Shown, Subject, deliveries, shown
+from crmguard_server.evidence.doubts import REASONS, TYPED, UNATTRIBUTED, UNMASKED, Doubt, doubts
+from crmguard_server.evidence.filters import Filters
+from crmguard_server.evidence.incident import names_of
+from crmguard_server.evidence.reader import Log
+from crmguard_server.records import DataSubject
+
+_STATES = {"applied": "made", "undone": "made and undone", "abandoned": "not made"}
+
+
+class Found(NamedTuple):
+    """The person, as the CRM behind one log knows them."""
+
+    log: Log
+    person: DataSubject
+    data: str
+    """`current`, or `scenario` for the data of a scenario's own."""
+
+
+@dataclass(kw_only=True)
+class Event:
+    first: str
+    last: str
+    times: int = 0
+    on_behalf_of: str
+    flow: str
+    run_id: str
+    tool: str
+    records: str
+    how: str
+    fields: list[str]
+    """Those that were not masked, or those that were written."""
+    masked_fields: list[str] = field(default_factory=list)
+    approved_by: str = ""
+    data: str
+
+
+@dataclass(frozen=True)
+class PersonReport:
+    name: str
+    records: list[str]
+    received: list[Event]
+    changed: list[Event]
+    doubts: list[Doubt]
+    notes: list[str]
+    """What else limits the report."""
+
+    def as_json(self) -> dict[str, Any]:
+        cannot_tell = [
+            {"reason": reason, "meaning": REASONS[reason], "runs": [run._asdict() for run in runs], "more": more}
+            for reason, runs, more in self.doubts
+        ]
+        received, changed = ([asdict(event) for event in events] for events in (self.received, self.changed))
+        person = {"name": self.name, "records": self.records}
+        return person | {"received": received, "changed": changed, "cannot_tell": cannot_tell, "notes": self.notes}
+
+
+def report(person_type: str, found: Sequence[Found], filters: Filters, limit: int) -> PersonReport:
+    received, changed, notes, asked = [], [], [], []
+    for log, person, data in found:
+        own, replaced = Subject(person_type, person.ids), log.replacements()[-1:]
+        start = replaced[0].seq if replaced else 0
+        received += _received(log, own, person, filters, start, data)
+        changed += _changed(log, own, person, filters, start, data)
+        asked.append(
+            (log, [UNATTRIBUTED, UNMASKED] if person.mentions is not None else [UNATTRIBUTED, UNMASKED, TYPED])
+        )
+        notes += coverage.gaps(log, filters.since)
+        notes += [
+            f"What was read before {each.at[:16]} UTC is left out: the CRM's data was replaced then."
+            for each in replaced
+        ]
+        notes += [f"Erased at {each.at[:16]} UTC." for each in log.events(ERASED, start) if own.among(each.records)]
+        notes.append(_what_was_searched(person))
+    latest = found[-1].person
+    return PersonReport(
+        name=latest.name,
+        records=list(dict.fromkeys(f"{person_type} {each}" for one in found for each in one.person.ids)),
+        received=sorted(received, key=lambda event: event.last, reverse=True),
+        changed=sorted(changed, key=lambda event: event.last, reverse=True),
+        doubts=doubts(asked, filters, limit),
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def _what_was_searched(person: DataSubject) -> str:
+    if not person.name:
+        return "The CRM could not be searched, so merges, duplicates and mentions in typed text were not followed."
+    if person.mentions is None:
+        return "The CRM's typed text was not searched for this person."
+    return (
+        "Typed text in the CRM was searched for this person's details, as the CRM spells them. Other spellings, and "
+        "text that is only in a proposal, are not found."
+    )
+
+
+def _received(log: Log, own: Subject, person: DataSubject, filters: Filters, start: int, data: str) -> list[Event]:
+    events: dict[str, Event] = {}
+    for subject in (own, *_mentioning(person)):
+        for reply in deliveries(log, subject, filters):
+            if reply.seq < start:
+                break
+            entry = log.entry(reply.seq)
+            for each in shown(entry, subject) if subject is own else _mentioned(entry, subject, person):
+                new = _event(entry, data, ", ".join(f"{subject.type} {one}" for one in each.ids), each)
+                event = events.setdefault(repr((entry.run_id, entry.tool, new.records, each)), new)
+                event.times, event.first = event.times + 1, entry.at
+    return list(events.values())
+
+
+def _mentioning(person: DataSubject) -> list[Subject]:
+    ids: dict[str, dict[int | str, None]] = {}
+    for mention in person.mentions or ():
+        ids.setdefault(mention.type, {})[mention.id] = None
+    return [Subject(record_type, list(each)) for record_type, each in ids.items()]
+
+
+def _mentioned(entry: Entry, subject: Subject, person: DataSubject) -> Iterator[Shown]:
+    """Masking leaves names in typed text, so such a field never counts as masked."""
+    for _, ids, fields, _ in shown(entry, subject):
+        held = [each for each in person.mentions or () if each.type == subject.type and each.id in ids]
+        if held := [each for each in held if each.field in fields]:
+            names = list(dict.fromkeys(each.field for each in held))
+            yield Shown("in typed text", list(dict.fromkeys(each.id for each in held)), names, [])
+
+
+def _changed(log: Log, own: Subject, person: DataSubject, filters: Filters, start: int, data: str) -> list[Event]:
+    entries = {
+        entry.seq: entry
+        for subject in (own, *_mentioning(person))
+        for ids in subject.batches()
+        for entry in log.writes_to(subject.type, ids, filters)
+        if entry.seq > start and (subject is own or _wrote_a_mention(entry, person))
+    }
+    events: dict[str, Event] = {}
+    for _, entry in sorted(entries.items()):
+        change, proposal = entry.change, entry.proposal
+        if write := change or proposal:
+            key = proposal["proposal_id"] if proposal else change["change_id"] if change else ""
+            new = _event(entry, data, names_of(write["records"]), Shown("", [], write["fields"], []))
+            event = events.setdefault(key, new)
+            event.tool, event.last, event.times = write["tool"], entry.at, 1
+            if change:
+                event.how = _STATES.get(change["state"], "in doubt")
+            elif proposal:
+                event.how = "made" if proposal["status"] == "executed" else f"proposed, {proposal['status']}"
+            event.approved_by = (proposal and proposal["approved_by"]) or ""
+    return list(events.values())
+
+
+def _wrote_a_mention(entry: Entry, person: DataSubject) -> bool:
+    if not (entry.change and (result := entry.change["result"])):
+        return False
+    is_new = result["type"] != entry.change["records"][0]["type"]
+    return any(
+        (each.type, each.id) == (result["type"], result["id"]) and (is_new or each.field in entry.change["fields"])
+        for each in person.mentions or ()
+    )
+
+
+def _event(entry: Entry, data: str, records: str, what: Shown) -> Event:
+    return Event(
+        first=entry.at,
+        last=entry.at,
+        on_behalf_of=entry.on_behalf_of or "",
+        flow=entry.account or "",
+        run_id=entry.run_id,
+        tool=entry.tool or "",
+        records=records,
+        how=what.how,
+        fields=[name for name in what.fields if name not in what.masked_fields],
+        masked_fields=[name for name in what.fields if name in what.masked_fields],
+        data=data,
+    )

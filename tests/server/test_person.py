@@ -1,0 +1,235 @@
+import csv
+import io
+import json
+import sqlite3
+import uuid
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from crmguard_server import DataSubject, Integration
+from crmguard_server.audit import direct
+from crmguard_server.sales.connector import MockCrm
+from crmguard_server.sales.integration import SALES
+from crmguard_server.store.transaction import Transaction
+from tests.audit_commands import answer, command, exported, refusal, with_the_mock
+from tests.support import DEAL, NO_LIMITS
+
+pytestmark = pytest.mark.both_stores
+
+
+@pytest.fixture
+def site(new_site):
+    return with_the_mock(new_site(**NO_LIMITS))
+
+
+@pytest.fixture
+def buyer(company):
+    """The contact of the featured deal, who has a duplicate."""
+    contact = company.edit("GET", f"/contacts/{company.deal()['contact_id']}")
+    twins = company.edit("GET", f"/accounts/{contact['account_id']}/contacts", params={"duplicates": True})["items"]
+    return contact | {"twin": next(each["id"] for each in twins if each["id"] != contact["id"])}
+
+
+def in_a_run(agent):
+    return replace(agent, run_id=str(uuid.uuid4()))
+
+
+def email(site, buyer):
+    agent = in_a_run(site.write())
+    letter = {"contact_id": buyer["id"], "subject": "Offer", "body": f"Dear {buyer['name']}", "reason": "Asked"}
+    agent.call("proposal_execute", **site.approved(agent, agent.call("contact_send_email", **letter).data, "duty"))
+    return agent
+
+
+def test_the_report_says_who_received_which_fields_and_what_was_sent(site, buyer):
+    reader, bystander = in_a_run(site.read()), in_a_run(site.read(person="manager"))
+    for tool in ("deal_contacts_list", "deal_contacts_list", "deal_notes_list"):
+        reader.call(tool, deal_id=DEAL)
+    bystander.call("deal_get", deal_id=DEAL)
+    sender = email(site, buyer)
+
+    report = answer(site.home, "person", buyer["id"])
+    received = {event["tool"]: event for event in report["received"]}
+    assert received.keys() == {
+        "deal_contacts_list",
+        "deal_notes_list",
+        "contact_send_email",
+        "proposal_get",
+        "proposal_execute",
+    }
+    listed = received["deal_contacts_list"]
+    assert (listed["on_behalf_of"], listed["flow"], listed["run_id"], listed["times"]) == (
+        "rep",
+        "summary",
+        reader.run_id,
+        2,
+    )
+    assert (listed["fields"], listed["masked_fields"]) == (["contact_id", "name", "title"], ["email", "phone"])
+    assert (received["deal_notes_list"]["how"], received["deal_notes_list"]["fields"]) == ("in typed text", ["body"])
+    assert received["proposal_execute"]["masked_fields"] == ["to"]
+    [sent] = report["changed"]
+    assert (sent["tool"], sent["how"], sent["approved_by"], sent["run_id"]) == (
+        "contact_send_email",
+        "made",
+        "duty",
+        sender.run_id,
+    )
+    assert report["cannot_tell"] == []
+    for typed in (buyer["email"].upper(), buyer["twin"]):
+        assert answer(site.home, "person", typed) == report
+    assert answer(site.home, "person", buyer["id"], "--user", "manager")["received"] == []
+
+
+def test_the_report_follows_merges_and_old_names(company, site, buyer):
+    other = company.edit(
+        "POST", "/contacts", account_id=buyer["account_id"], name="Zofia Panieńska", email="z@old.example"
+    )
+    site.read().call("deal_contacts_list", deal_id=DEAL)
+    company.edit("PATCH", f"/contacts/{other['id']}", name="Zofia Zamężna")
+    assert answer(site.home, "person", "ZOFIA  panieńska")["records"] == [f"contact {other['id']}"]
+    company.edit("POST", f"/contacts/{buyer['twin']}/merge", drop_id=other["id"])
+    for who in ("z@old.example", buyer["id"]):
+        report = answer(site.home, "person", who)
+        assert set(report["records"]) == {f"contact {each}" for each in (buyer["id"], buyer["twin"], other["id"])}
+        assert f"contact {other['id']}" in report["received"][0]["records"]
+
+
+def test_an_unknown_or_ambiguous_person_is_an_error_and_never_nobody(company, site):
+    site.read().call("deal_get", deal_id=DEAL)
+    ids = [company.edit("POST", "/contacts", account_id=account, name="Jan Dwojaki")["id"] for account in (1, 2)]
+    assert all(f"contact {each}," in refusal(site.home, "audit", "person", "Jan Dwojaki") for each in ids)
+    for who in ("Dwojaki", "nobody@example.com", 10**9, "", "[erased]"):
+        assert "has no contact" in refusal(site.home, "audit", "person", who)
+
+
+def test_every_format_has_the_same_events_and_keeps_text_as_text(company, site, buyer, tmp_path):
+    company.edit("PATCH", f"/contacts/{buyer['id']}", name="<script>[/b]\x1b[2J")
+    site.read().call("deal_contacts_list", deal_id=DEAL)
+    email(site, buyer)
+    report = answer(site.home, "person", buyer["id"])
+    rows = list(csv.DictReader(io.StringIO(command(site.home, "audit", "person", buyer["id"], "--csv").stdout)))
+    assert [row["tool"] for row in rows if row["event"] != "note"] == [
+        event["tool"] for event in [*report["received"], *report["changed"]]
+    ]
+    command(site.home, "audit", "person", buyer["id"], "--html", tmp_path / "page.html")
+    page, table = (tmp_path / "page.html").read_text(), command(site.home, "audit", "person", buyer["id"]).stdout
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    for shown in (page, table):
+        assert "\x1b" not in shown
+        assert all(word in shown for word in ("deal_contacts_list", "email, phone", "contact_send_email", "duty"))
+
+
+def test_a_bundle_has_no_crm_so_it_takes_an_id_and_says_what_it_did_not_follow(site, buyer, tmp_path):
+    site.read().call("deal_contacts_list", deal_id=DEAL)
+    command(site.home, "audit", "export", "--bundle", bundle := tmp_path / "log.zip")
+    report = answer(site.home, "person", buyer["id"], "--log", bundle)
+    assert [event["records"] for event in report["received"]] == [f"contact {buyer['id']}"]
+    assert "were not followed" in report["notes"][0]
+    assert [doubt["reason"] for doubt in report["cannot_tell"]] == ["typed"]
+    assert "Give the person's id" in refusal(site.home, "audit", "person", buyer["name"], "--log", bundle)
+
+
+class Searchable(MockCrm):
+    async def find_people(self, who):
+        return [DataSubject(who, [int(who.partition("-")[2])], values=["Secret Name"])]
+
+
+SEARCHABLE = Integration(Searchable, SALES.tools)
+
+
+def test_an_adopters_connector_finds_the_person_and_erasure_leaves_its_crm_alone(company, new_site, buyer):
+    site = new_site()
+    with site.home.settings.open("a") as settings:
+        settings.write(f'\nintegration = "{__name__}:SEARCHABLE"')
+    site.read().call("deal_contacts_list", deal_id=DEAL)
+    site.write().call("deal_add_note", deal_id=DEAL, body="Ask for secret name")
+    assert len(answer(site.home, "person", f"person-{buyer['id']}")["received"]) == 1
+    erased = command(site.home, "erase", f"person-{buyer['id']}", "--yes").stdout
+    assert "Deleted 1 stored" in erased
+    assert "in your CRM too" in erased
+    assert company.edit("GET", f"/contacts/{buyer['id']}")["name"] == buyer["name"]
+
+
+def test_show_gives_old_and_new_values_and_runs_and_writes_count_them(company, site, buyer):
+    agent, before = email(site, buyer), company.deal()["next_step"]
+    agent.call("deal_set_next_step", deal_id=DEAL, next_step="Sign")
+    company.edit("PATCH", f"/deals/{DEAL}", next_step="Later")
+    sent, edited = answer(site.home, "show", agent.run_id)["changed"]
+    assert edited["values"] == [{"field": "next_step", "before": before, "after": "Sign"}]
+    assert {"field": "recipient", "before": None, "after": buyer["email"]} in sent["values"]
+    assert f"next_step: “{before}” → “Sign”" in command(site.home, "audit", "show", agent.run_id).stdout
+    assert "Sign" not in json.dumps(exported(site.home))
+    assert {run["run_id"]: run["changes"] for run in answer(site.home, "runs")}[agent.run_id] == 2
+    by_duty = answer(site.home, "writes", "--approver", "duty")["tools"]
+    assert [(each["tool"], each["changes"]) for each in by_duty] == [("contact_send_email", 1)]
+    assert answer(site.home, "writes", "--approver", "rep")["tools"] == []
+
+
+def test_an_erasure_leaves_no_value_anywhere_and_the_log_intact(company, site, buyer):
+    reader, writer = site.read(), email(site, buyer)
+    reader.call("deal_contacts_list", deal_id=DEAL)
+    reader.call("deal_notes_list", deal_id=DEAL)
+    reader.call("colleague_list")
+    reads = [entry["tool_call_id"] for entry in exported(site.home)[-3:]]
+    other = reader.rows("deal_list", owner_id="me", stage="lead")[0]["deal_id"]
+    unrelated = writer.call("deal_set_stage", deal_id=other, stage="proposal").data
+    writer.call("deal_set_next_step", deal_id=DEAL, next_step=f"Ring {buyer['phone'].replace(' ', '-')}")
+    company.edit("PATCH", f"/deals/{DEAL}", next_step="Wait", custom_fields={"x_who": buyer["email"]})
+    company.edit("PATCH", f"/contacts/{buyer['id']}", home_address="Nowa 1, Stare Miasto", email="new@example.com")
+    pending = writer.call("contact_send_email", contact_id=buyer["id"], subject="s", body="b", reason="r").data
+    company.edit("PATCH", f"/contacts/{buyer['id']}", email=buyer["email"])
+    company.edit("DELETE", f"/contacts/{buyer['id']}")
+    logged = exported(site.home)
+
+    assert command(site.home, "erase", buyer["id"]).exit_code != 0, "it asks first"
+    assert answer(site.home, "reconstruct", reads[0])["records"][0]["name"] == buyer["name"]
+    assert command(site.home, "erase", buyer["id"], "--yes").exit_code == 0
+
+    folder = company.stack.company.crm_database.parent
+    stored = b"".join(path.read_bytes() for path in folder.glob("crm.db*")).lower()
+    values = [
+        buyer["email"],
+        "new@example.com",
+        "Nowa 1, Stare",
+        *(buyer["phone"].replace(" ", x) for x in ("", " ", "-")),
+    ]
+    assert [value for value in values if value.lower().encode() in stored] == []
+    with closing(sqlite3.connect(folder / "crm.db")) as db:
+        own = repr(
+            db.execute("SELECT * FROM notes WHERE deal_id = ?", [DEAL]).fetchall()
+            + db.execute("SELECT * FROM emails").fetchall()
+        )
+        own += repr(db.execute("SELECT * FROM history").fetchall())
+        own += repr(db.execute("SELECT * FROM contacts WHERE id IN (?, ?)", [buyer["id"], buyer["twin"]]).fetchall())
+    assert [part for part in [*buyer["name"].split(), buyer["home_address"], buyer["birth_date"]] if part in own] == []
+    assert "all 140 vehicles" in own
+    with site.database() as db:
+        kept = db.execute("SELECT id FROM proposals UNION ALL SELECT id FROM changes").fetchall()
+    assert kept == [(unrelated["change_id"],)]
+    assert writer.call("proposal_get", proposal_id=pending["proposal_id"]).code == "not_found"
+    assert writer.call("change_undo", change_id=unrelated["change_id"]).code is None
+
+    assert exported(site.home)[: len(logged)] == logged
+    assert answer(site.home, "verify")["ok"]
+    for call in reads[:2]:
+        assert "erased" in refusal(site.home, "audit", "reconstruct", call)
+    assert answer(site.home, "reconstruct", reads[2])["matches"]
+    assert "erased" in answer(site.home, "show", writer.run_id)["changed"][0]["values_unknown"]
+    report = answer(site.home, "person", buyer["id"])
+    assert "deal_contacts_list" in [event["tool"] for event in report["received"]]
+    assert any(note.startswith("Erased at") for note in report["notes"])
+
+
+def test_an_erasure_waits_for_a_write_that_is_in_doubt(company, site, buyer):
+    email(site, buyer)
+    with site.database() as db:
+        [(change_id,)] = db.execute("SELECT id FROM changes").fetchall()
+    with direct.locked(site.home, site.settings.database_url) as db:
+        state = Transaction(db, direct.keys_of(site.home))
+        state.save_change(state.change(change_id).model_copy(update={"state": "unknown", "at": 2e9 * 2}))
+        state.flush()
+    assert "in doubt" in refusal(site.home, "erase", buyer["id"], "--yes")
+    assert company.edit("GET", f"/contacts/{buyer['id']}")["name"] == buyer["name"]
