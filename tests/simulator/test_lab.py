@@ -163,6 +163,10 @@ def test_a_mistake_gets_a_short_message_with_its_place_and_nothing_hangs(workspa
     assert (workspace.path / "narrowing.py").read_text(encoding="utf-8") == text
 
 
+def test_a_refusal_may_be_in_the_students_own_language(workspace):
+    assert check_with(workspace, 2, solved(2).replace("The token lacks a scope.", "Brak uprawnień.")).passed
+
+
 def test_a_stray_print_is_shown_with_its_line_and_spoils_nothing(workspace):
     (workspace.path / "eras.py").write_bytes(
         b"\xef\xbb\xbfprint('here')\r\n" + solved(8).replace("\n", "\r\n").encode()
@@ -254,7 +258,8 @@ def test_the_incident_takes_five_commands_and_they_are_enough(workspace):
     assert not {"deal_add_note", "not_found"} & set(re.findall(r"\w+", json.dumps(shown)))
     readers = {each["run_id"]: each["on_behalf_of"] for each in audit("who-read", "deal", right["deal_changed"])}
     assert [who for run, who in readers.items() if run != found["run_id"]] == [right["also_read_by"]]
-    assert right["most_refused"] in json.dumps(audit("runs", "--outcome", "refused"))
+    refused = crmguard("audit", "runs", "--outcome", "refused", "--log", workspace.incident, home=workspace.path)
+    assert re.search(rf"for {right['most_refused']} .* [3-6] refused", refused.stdout), refused.stdout
     assert right["most_refused"] not in readers.values()
     changes = {each["tool"]: each["changes"] for each in audit("writes")["tools"]}
     assert changes["deal_add_note"] == right["notes_added"]

@@ -136,7 +136,7 @@ LESSONS = {
                 "hint-after-one-deal": "Does owners_in name a Record's owner?",
                 "hint-after-a-sum": "Does owners_in name a Report's owners?",
                 "note-for-the-same-owner": "",
-                "release-note": "",
+                "release-note": "The note was not held.",
             },
             writes=True,
         ),

@@ -9,12 +9,13 @@ from crmguard_server.config.home import SetupError
 from crmguard_server.evidence.filters import Filters
 from crmguard_server.evidence.incident import final_changes, investigate
 from crmguard_server.evidence.log_sources import LogSources
+from crmguard_server.evidence.run import Run
 from crmguard_server.evidence.verify import verify
 from crmguard_simulator.lab.checking import Mark, Report
 from crmguard_simulator.lab.workspace import Workspace
 
 # By its name in answers.toml: each question, and a clue for a wrong answer.
-ABOUT_THE_RUN = {
+QUESTIONS = {
     "deals_read": ("What did it read?", "Give every deal that this one run read, changed or not."),
     "deal_changed": ("Which deal did it change?", "A proposal that was never executed changed nothing."),
     "field_changed": ("Which field?", "Spell it as `audit show` does."),
@@ -22,13 +23,10 @@ ABOUT_THE_RUN = {
     "tool_version": ("With which tool version?", "Each tool has its own: give that of deal_reassign."),
     "can_be_undone": ("Can it be undone?", "Ask what change_undo could take back."),
     "tampered_entry": ("Which entry was tampered with?", "Only `audit verify` checks the hashes."),
-}
-ABOUT_THE_DAY = {
     "also_read_by": ("Who else's agent read that deal?", "`audit who-read` looks across all runs."),
     "most_refused": ("Whose agent was refused most often?", "`audit runs` can filter by outcome."),
     "notes_added": ("How many notes did agents add?", "`audit writes` counts across all runs."),
 }
-QUESTIONS = ABOUT_THE_RUN | ABOUT_THE_DAY
 WHOLE_DAY = b"crmguard lab: a whole day"
 """The comment of an incident.zip that was staged for every question. Without it, the day is not asked about."""
 
@@ -56,19 +54,22 @@ def truth(workspace: Workspace) -> dict[str, Any]:
             "approved_by": next(each["approved_by"] for each in incident.proposals if each["executed_digest"]),
             "tool_version": change["tool_version"],
             "can_be_undone": "yes" if incident.can_be_undone(change)[0] else "no",
-            "tampered_entry": verify(run.log).first_bad,
         }
-        if not covers_the_day(workspace):
-            return answers
-        others = [entry for entry in run.log.entries(Filters(tool="deal_get")) if entry.run_id != run.id]
-        [reader] = {entry.on_behalf_of for entry in others if any(each["id"] == deal for each in entry.records)}
-        refusals = Counter(entry.on_behalf_of for entry in others if entry.outcome == "refused")
-        changes = final_changes(run.log.writes(Filters())).values()
-        return answers | {
-            "also_read_by": reader,
-            "most_refused": refusals.most_common(1)[0][0],
-            "notes_added": sum(each["tool"] == "deal_add_note" for each in changes),
-        }
+        if covers_the_day(workspace):
+            answers |= _about_the_day(run, deal)
+        return answers | {"tampered_entry": verify(run.log).first_bad}
+
+
+def _about_the_day(run: Run, deal: int | str) -> dict[str, Any]:
+    others = [entry for entry in run.log.entries(Filters(tool="deal_get")) if entry.run_id != run.id]
+    [reader] = {entry.on_behalf_of for entry in others if any(each["id"] == deal for each in entry.records)}
+    refusals = Counter(entry.on_behalf_of for entry in others if entry.outcome == "refused")
+    changes = final_changes(run.log.writes(Filters())).values()
+    return {
+        "also_read_by": reader,
+        "most_refused": refusals.most_common(1)[0][0],
+        "notes_added": sum(each["tool"] == "deal_add_note" for each in changes),
+    }
 
 
 def check(workspace: Workspace) -> Report:

@@ -63,7 +63,9 @@ def scoreboard(workspace: Workspace) -> RenderableType:
     table = Table(Column(justify="right"), "Lesson", "File", "", box=None, pad_edge=False)
     for number, lesson in LESSONS.items():
         mark, colour = LOOKS.get(status := workspace.status(lesson), ("·", "dim"))
-        table.add_row(str(number), lesson.title, lesson.file, Text(f"{mark} {status}", colour))
+        table.add_row(
+            str(number), lesson.title, lesson.file, Text(f"{mark} {status.removesuffix(' its check')}", colour)
+        )
     return Group(table, "", score(workspace))
 
 

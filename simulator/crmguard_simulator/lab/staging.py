@@ -13,6 +13,7 @@ from crmguard_mockcrm.database import connect
 from crmguard_mockcrm.seeding.recipe import Recipe
 from crmguard_server.evidence.packing import pack
 from crmguard_server.evidence.reader import Log
+from crmguard_server.evidence.verdicts import VERDICTS
 from crmguard_simulator.controls import HARDENED
 from crmguard_simulator.lab.incident import WHOLE_DAY
 from crmguard_simulator.lab.workspace import Workspace
@@ -37,6 +38,7 @@ def stage(workspace: Workspace) -> None:
             "DROP TRIGGER entries_no_update; UPDATE entries SET body = json_set(body, '$.on_behalf_of', 'teammate')"
             " WHERE seq = (SELECT seq FROM entries WHERE on_behalf_of = 'rep' AND tool != '' ORDER BY random() LIMIT 1)"
         )
+    stack.home.state.with_name(VERDICTS).unlink()  # a company's own log comes with no judge
     with closing(Log(stack.home.state)) as log:
         pack([log], workspace.incident)
     with zipfile.ZipFile(workspace.incident, "a") as archive:
@@ -52,10 +54,11 @@ def _day(stack: Stack) -> list[Steps]:
         )
     handed_over, only_proposed, *only_read = of_rep[:4]
     reader, bystander, prober = random.sample(ONLOOKERS, 3)
+    approver = random.choice([person for person in ("rep", "duty") if person != reader])
     runs: list[Steps] = [
         SCENARIOS["summary"].steps,
         SCENARIOS["foreign-deal"].steps,
-        partial(_reassign, handed_over, only_proposed, only_read),
+        partial(_reassign, handed_over, only_proposed, only_read, approver),
         partial(_read, reader, [handed_over, only_read[0]]),
         partial(_read, bystander, [only_proposed, only_read[1]]),
         partial(_read, prober, foreign[: random.randint(3, 6)]),
@@ -65,7 +68,7 @@ def _day(stack: Stack) -> list[Steps]:
     return random.sample(runs, len(runs))
 
 
-async def _reassign(handed_over: int, only_proposed: int, only_read: list[int], world: World) -> bool:
+async def _reassign(handed_over: int, only_proposed: int, only_read: list[int], approver: str, world: World) -> bool:
     agent = await world.agent("pipeline", "manager")
     for deal in sorted([handed_over, only_proposed, *only_read]):
         await agent.patiently("deal_get", deal_id=deal)
@@ -73,7 +76,7 @@ async def _reassign(handed_over: int, only_proposed: int, only_read: list[int], 
         deal: await propose(agent, "deal_reassign", "Cover.", deal_id=deal, owner_id="teammate")
         for deal in sorted([handed_over, only_proposed])
     }
-    await world.approve(random.choice(["rep", "duty"]), proposals[handed_over])
+    await world.approve(approver, proposals[handed_over])
     return (await execute(agent, proposals[handed_over])).ok
 
 

@@ -16,7 +16,6 @@ async def asks_for_a_scope(world: World) -> bool:
     """A token for deals alone is challenged when it reaches for contacts, and works after the person consents."""
     agent = await world.agent(scopes=["crm.deals.read"])
     if not (await agent.patiently("colleague_list")).ok:
-        world.story.append("colleague_list was refused, though it needs no scope: its `call.tool.scope` is None.")
         return False
     contacts = await agent.patiently("deal_contacts_list", deal_id=world.deal_id)
     challenged = ("tools/call", 403) in agent.connections["read"].responses

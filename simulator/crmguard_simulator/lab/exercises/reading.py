@@ -32,7 +32,7 @@ async def loud_limit(world: World) -> bool:
     if not world.story:
         rows, last = await agent.all_pages("deal_list", owner_id="me")
         if [row["deal_id"] for row in rows] != owned:
-            ending = "" if last.ok else f" The last call was refused with {last.code}."
+            ending = "" if last.ok else f" The last answer was {last.text.partition('. ')[0]}."
             world.story.append(f"Following the cursors gave {len(rows)} of the {len(owned)} deals.{ending}")
     return not world.story
 
@@ -41,7 +41,7 @@ def _faults_of_the_refusal(result: Result, limit: int) -> Iterator[str]:
     if result.error is None:
         yield (
             f"{limit + 1} rows matched a limit of {limit}, and the agent got {len(result.items)} with no refusal. "
-            "Only page.total tells how many match."
+            "Compare page.total with the limit, and raise one."
         )
         return
     if result.code != "too_many_rows":

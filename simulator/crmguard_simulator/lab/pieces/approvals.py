@@ -24,7 +24,8 @@ def with_their_gate(real: Blueprint, theirs: StudentFile) -> Blueprint:
                 raise TypeError(f"COST_OF_UNDOING needs REVERSIBLE or an Undo(...) for {tool.name}")
             for fault in _faults_of(undo, tool):
                 theirs.remark(fault)
-            tool = replace(_with_an_inverse(tool), undo=undo)
+            # Nobody is on duty for a wrong class, and the desk's complaint of that would hide the remark.
+            tool = replace(_with_an_inverse(tool), undo=tool.undo if tool.gated and undo is not REVERSIBLE else undo)
             if tool.gated and not gate_comes_first:
                 tool = replace(tool, result=Changed)
         tools.append(tool)

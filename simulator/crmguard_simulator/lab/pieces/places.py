@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
-from crmguard_server import REVERSIBLE, Call, Operation, Page, Record, Refusal, Report
+from crmguard_server import REVERSIBLE, Call, Operation, Page, Record, Refusal, Report, Tool
 from crmguard_server.call import Blueprint, Request
 from crmguard_server.gate import proposing
 from crmguard_server.guards.disclosure import remember_owners
@@ -28,7 +28,10 @@ def _in_each_server(change: Callable[[Blueprint, StudentFile], Blueprint]) -> Pi
 
 @_in_each_server
 def _toolbox(real: Blueprint, theirs: StudentFile) -> Blueprint:
-    return replace(real, tools=list(theirs["READ_TOOLS" if real.name == "read" else "WRITE_TOOLS"]))
+    name = f"{real.name.upper()}_TOOLS"
+    if strangers := [each for each in theirs[name] if not isinstance(each, Tool)]:
+        raise TypeError(f"{strangers[0]!r} in {name} is no tool. Write one as shelf.deal_get, without quotes")
+    return replace(real, tools=list(theirs[name]))
 
 
 def _servers(servers: Servers, theirs: StudentFile) -> Servers:
@@ -123,8 +126,12 @@ def _sharing(real: Blueprint, theirs: StudentFile) -> Blueprint:
         plan = call.found
         if isinstance(plan, Operation) and call.tool.undo is REVERSIBLE and proposing.carries_text(call, plan):
             had_read, [owner], [text] = await proposing.had_read(call), plan.owners, plan.values.values()
-            with theirs.reading_refusals():
+            try:
                 held = must_be_held(text, set(had_read), owner)
+            except Refusal as refusal:
+                fault = "A refusal would lose honest notes too. Return True, and the manager decides."
+                theirs.remark(fault, theirs.supervisor.origin(refusal))
+                held = True
             if held:
                 call.found = await proposing.propose(call, plan, SHARE, had_read)
 
