@@ -5,12 +5,9 @@ What is refused here never became a whole request, so it has no caller and no au
 
 import asyncio
 from http import HTTPStatus
-from typing import cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-
-from crmguard_server.runtime.gathering import GatheringTransport
 
 MAX_CONNECTIONS = 4096
 MAX_HEAD_BYTES = 32 * 1024
@@ -27,7 +24,7 @@ class Connection(HttpToolsProtocol):
     _seconds = _head_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, GatheringTransport(transport, self.loop)))
+        super().connection_made(transport)
         self._clock = self.loop.call_later(1, self._tick)
         if len(self.connections) > MAX_CONNECTIONS:
             self._refuse(HTTPStatus.SERVICE_UNAVAILABLE)
