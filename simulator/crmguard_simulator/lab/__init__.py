@@ -1,1 +1,1 @@
-"""The workshop: nine lessons, in each of which a student mends one file of a weak server."""
+"""The workshop: a student attacks a weak MCP server, and then mends it, one file in each lesson."""
