@@ -17,6 +17,7 @@ with importing():
     from crmguard_server.config.home import Home
     from crmguard_server.config.settings import load_settings
     from crmguard_server.refusal import Refusal
+    from crmguard_server.runtime.event_loop import choose_event_loop
     from crmguard_server.transport.stdio import HOW_TO_START, serve_stdio
     from crmguard_simulator.controls import label
     from crmguard_simulator.running_stack import Weakening, warn_of_weakening, weakening_of
@@ -50,6 +51,7 @@ def main(server: str, home: Home) -> None:
     else:
         blueprint = load_blueprint(server, settings)
     warn_of_weakening(weakening.without)
+    choose_event_loop(settings.database_url)
     anyio.run(serve_stdio, only_while_unchanged(blueprint, home, weakening), settings, home)
 
 

@@ -52,8 +52,10 @@ def serve(
     """
     with uninterrupted(), importing():
         from crmguard_server.config.settings import load_settings
+        from crmguard_server.runtime.event_loop import choose_event_loop
 
         settings = load_settings(home)
+    choose_event_loop(settings.database_url)
     if tools and service == "desk":
         raise click.UsageError("--tool is for read or write")
     if stdio:
