@@ -23,9 +23,9 @@ test: .venv/installed
 test-system: .venv/installed .tools/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m system
 
-# The quick tests first, and then all the others, the system tests among them.
+# The quick tests, and then all the others. Those spend half their time waiting, so three workers fit two cores.
 test-all: test .tools/installed
-	$(BIN)/pytest -n 2 --dist loadfile -m "not quick"
+	$(BIN)/pytest -n 3 --dist loadfile -m "not quick"
 
 # A real model plays the scenarios. It needs `ollama`, and downloads 3.4 GB once. docs/models.md has the options.
 test-model: .venv/installed $(MODEL_FOLDER)/downloaded
@@ -50,6 +50,7 @@ speed: .venv/installed
 	$(BIN)/python -m crmguard_benchmarks.paths
 	$(BIN)/python -m crmguard_benchmarks.stores
 	$(BIN)/python -m crmguard_benchmarks.big_log
+	$(BIN)/python -m crmguard_benchmarks.archiving
 	$(BIN)/python -m crmguard_benchmarks.desk
 
 pictures: .venv/installed
