@@ -130,9 +130,12 @@ def _versions(db: sqlite3.Connection, fields: tuple[str, ...]) -> Iterator[tuple
 
 
 def _any_of(values: Iterable[str]) -> re.Pattern[str]:
-    """Whole words in any case, the longest first. A phone number may be spaced in any way, and lack its country."""
+    """Whole words in any case, the longest first, and never the end of somebody else's email address.
+
+    A phone number may be spaced in any way, and lack its country.
+    """
     choices = [_spaced(value) if _is_a_phone(value) else re.escape(value) for value in sorted(values, key=len)[::-1]]
-    return re.compile(rf"(?<!\w)(?:{'|'.join(choices) or '(?!)'})(?!\w)", re.IGNORECASE)
+    return re.compile(rf"(?<!\w)(?<!\w\.(?=\S*@))(?:{'|'.join(choices) or '(?!)'})(?!\w)", re.IGNORECASE)
 
 
 def _is_a_phone(value: str) -> bool:

@@ -42,7 +42,7 @@ class Timeline:
             decisions = [(each.seq, "", each.outcome, 0, 0) for each in log.decisions_on(self.run.id, after)]
             since, until = log.span(self.run.id)
             since = self._seqs[-1] if known else since
-            replacements = [(each.seq, "", "ok", 0, 0) for each in log.replacements() if since < each.seq < until]
+            replacements = [(each.seq, "", "ok", 0, 0) for each in log.replacements(since) if each.seq < until]
             for step, (seq, tool, outcome, rows, size) in enumerate(
                 merge(log.steps(self.run.id, after), decisions, replacements), known
             ):

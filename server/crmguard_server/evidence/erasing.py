@@ -1,5 +1,6 @@
 """Erases a person from what the servers store. The log holds no values, so it only gains an entry that says so."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from crmguard_server.audit import direct
@@ -63,5 +64,8 @@ def _concerns(write: Proposal | Change, records: set[Name], values: Sequence[str
     touched = [*write.operation.touched, *([write.result] if isinstance(write, Change) and write.result else ())]
     if any((each.type, each.id) in records for each in touched):
         return True
-    text = write.model_dump_json(include={"operation", "reason", "comment"}).casefold()
-    return any(value.casefold() in text for value in values)
+    operation = write.operation
+    texts = [operation.title, *operation.values.values(), *operation.about.values()]
+    texts += [side or "" for line in operation.diff for side in (line.before, line.after)]
+    texts += [write.reason, write.comment] if isinstance(write, Proposal) else []
+    return any(re.search(rf"(?<![\w.]){re.escape(value)}(?!\w)", "\n".join(texts), re.IGNORECASE) for value in values)
