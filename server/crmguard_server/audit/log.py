@@ -1,6 +1,5 @@
 """Writes entries. If one cannot be written, whatever it describes is refused."""
 
-from dataclasses import replace
 from functools import partial
 
 from crmguard_server.audit.entry import ENTRY, Entry
@@ -39,6 +38,10 @@ class AuditLog:
 
 def append(state: Transaction, entry: Entry, named_run: str | None = None) -> str:
     """Returns the run that the entry has joined. The entry itself is left alone, since a work may be run again."""
-    run_id = entry.run_id or run_for(state, entry.identity, named_run)
-    state.append(ENTRY.dump_json(replace(entry, run_id=run_id), exclude_defaults=True))
-    return run_id
+    given = entry.run_id
+    try:
+        entry.run_id = given or run_for(state, entry.identity, named_run)
+        state.append(ENTRY.dump_json(entry, exclude_defaults=True))
+        return entry.run_id
+    finally:
+        entry.run_id = given  # a copy of the entry would cost more than turning it into JSON

@@ -16,7 +16,7 @@ SECTIONS = {
         "rotate-key": "Make the mock's issuer sign with a new key.",
     },
     TEACH: {
-        "lab": "Mend a weak MCP server in nine lessons.",
+        "lab": "Attack a weak MCP server, and then mend it.",
         "matrix": "Show what gets through without each control.",
     },
     USE: {
