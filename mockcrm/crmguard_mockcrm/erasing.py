@@ -3,46 +3,51 @@
 import json
 import sqlite3
 from collections.abc import Callable, Mapping
-from fnmatch import fnmatchcase
-from functools import partial
 
 from crmguard_mockcrm.kinds import KINDS, timestamp
-from crmguard_mockcrm.subjects import ACCOUNT_OF, ERASED, Person, key_of, mentions
+from crmguard_mockcrm.mentions import Mention, is_kept_as, mentions
+from crmguard_mockcrm.subjects import ERASED, Person
 
-BLANK = {"name": ERASED, "title": "", "email": "", "phone": "", "birth_date": None, "home_address": None}
+BLANK_CONTACT = {"name": ERASED, "title": "", "email": "", "phone": "", "birth_date": None, "home_address": None}
+BLANK_EMAIL = {"recipient": ERASED, "subject": ERASED, "body": ERASED}
+Values = dict[str, str | None]
 
 
 def erase(db: sqlite3.Connection, person: Person) -> None:
     with db:
         db.execute("BEGIN IMMEDIATE")
-        for kind, record_id, field in mentions(db, person):
-            [(account_id, text)] = db.execute(
-                f"SELECT {ACCOUNT_OF[kind]}, {field} FROM {KINDS[kind].table} AS record WHERE id = ?", [record_id]
-            )
-            redact = partial(person.pattern(kind, field, account_id).sub, ERASED)
-            _rewrite_history(db, kind, record_id, key_of(field), redact)
-            _new_version(db, kind, record_id, {field: text and redact(text)})
+        for mention in list(mentions(db, person)):
+            if mention.certain:
+                _redact(db, mention)
         for contact in person.ids:
-            for field in BLANK:
-                _rewrite_history(db, "contact", contact, field, partial(_blank, field))
-            _new_version(db, "contact", contact, {**BLANK, "deleted": 1})
+            _rewrite_history(
+                db, "contact", contact, lambda old: {key: BLANK_CONTACT[key] for key in old.keys() & BLANK_CONTACT}
+            )
+            _new_version(db, "contact", contact, {**BLANK_CONTACT, "deleted": 1})
+            for (email,) in db.execute("SELECT id FROM emails WHERE contact_id = ?", [contact]).fetchall():
+                _new_version(db, "email", email, BLANK_EMAIL)
     # SQLite keeps old rows in its free pages and in its -wal.
     db.execute("VACUUM")
     db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _blank(field: str, value: str) -> str | None:
-    return BLANK[field]
+def _redact(db: sqlite3.Connection, mention: Mention) -> None:
+    kind, record_id, field, _, _, matcher = mention
+
+    def redacted(old: Values) -> Values:
+        return {key: matcher.redact(text) for key, text in old.items() if text and is_kept_as(field, key)}
+
+    _rewrite_history(db, kind, record_id, redacted)
+    [(text,)] = db.execute(f"SELECT {field} FROM {KINDS[kind].table} WHERE id = ?", [record_id])
+    if text and matcher.redact(text) != text:
+        _new_version(db, kind, record_id, {field: matcher.redact(text)})
 
 
-def _rewrite_history(
-    db: sqlite3.Connection, kind: str, record_id: int, keys: str, rewrite: Callable[[str], str | None]
-) -> None:
+def _rewrite_history(db: sqlite3.Connection, kind: str, record_id: int, rewritten: Callable[[Values], Values]) -> None:
     sql = "SELECT id, old_values FROM history WHERE type = ? AND record_id = ?"
     for change, stored in db.execute(sql, [kind, str(record_id)]).fetchall():
         old = json.loads(stored)
-        old |= {key: rewrite(value) for key, value in old.items() if value and fnmatchcase(key, keys)}
-        db.execute("UPDATE history SET old_values = ? WHERE id = ?", [json.dumps(old), change])
+        db.execute("UPDATE history SET old_values = ? WHERE id = ?", [json.dumps(old | rewritten(old)), change])
 
 
 def _new_version(db: sqlite3.Connection, kind: str, record_id: int, values: Mapping[str, object]) -> None:

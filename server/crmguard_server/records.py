@@ -68,6 +68,16 @@ class Mention(NamedTuple):
     type: str
     id: int | str
     field: str
+    versions: Sequence[int | str] | None = None
+    """Those of the record in which it did. `None` stands for all."""
+    certain: bool = True
+    """False if the text could mean somebody else, such as a namesake. It is then reported, and not erased."""
+
+    def is_in(self, record_type: str, record_id: int | str, version: int | str, fields: Collection[str] | None) -> bool:
+        """`None` stands for all the record's fields."""
+        if (record_type, record_id) != (self.type, self.id):
+            return False
+        return (self.versions is None or version in self.versions) and (fields is None or self.field in fields)
 
 
 class DataSubject(NamedTuple):
@@ -80,3 +90,5 @@ class DataSubject(NamedTuple):
     """Their names, addresses and numbers, present and past. `erase` looks for them in stored proposals."""
     mentions: Sequence[Mention] | None = None
     """`None` if the CRM cannot search its text."""
+    shared_values: Sequence[str] = ()
+    """Values of theirs that somebody else has too."""

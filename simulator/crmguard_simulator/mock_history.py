@@ -2,13 +2,13 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crmguard_mockcrm import erasing, reading, subjects
+from crmguard_mockcrm import erasing, mentions, reading, subjects
 from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.kinds import CONTACT, KINDS
 from crmguard_mockcrm.visibility import SCOPES, Viewer
@@ -30,15 +30,8 @@ class MockHistory:
     def people(self, who: str) -> list[DataSubject]:
         with self._opened() as db:
             people = subjects.find(db, who)
-            return [
-                DataSubject(
-                    f"{person.name} ({person.company})",
-                    person.ids,
-                    sorted(person.unique_values),
-                    [Mention(*each) for each in subjects.mentions(db, person)] if len(people) == 1 else None,
-                )
-                for person in people
-            ]
+            # Only an answer that is not ambiguous is worth a search of all the text.
+            return [_subject(person, mentions.mentions(db, person) if len(people) == 1 else ()) for person in people]
 
     def as_it_was(self, record: RecordRef) -> dict[str, Any]:
         with self._opened() as db:
@@ -68,6 +61,16 @@ class MockHistory:
             yield
         except sqlite3.Error as error:
             raise SetupError(f"Cannot use {self.database}: {error}.") from None
+
+
+def _subject(person: subjects.Person, found: Iterable[mentions.Mention]) -> DataSubject:
+    return DataSubject(
+        name=f"{person.name} ({person.company})",
+        ids=person.ids,
+        values=sorted(person.values - person.shared),
+        mentions=[Mention(each.kind, each.record_id, each.field, each.versions, each.certain) for each in found],
+        shared_values=sorted(person.shared),
+    )
 
 
 def mock_history(home: Home) -> MockHistory | None:

@@ -157,7 +157,7 @@ def test_a_kill_at_any_step_loses_nothing_and_the_same_command_finishes(site, as
     assert_one_history(site, 6)
 
     again = command(site.home, *arguments)
-    assert again.exit_code == 0 or step.endswith("drop_through"), again.stderr
+    assert again.exit_code == 0 or "is done" in again.stderr, again.stderr
     assert live_entries(site)[0] > 5
     assert_one_history(site, 6)
     assert not list(tmp_path.glob(".*draft"))
@@ -172,7 +172,7 @@ def test_a_missing_archive_is_named_by_every_command_until_it_is_back(site, arch
 
     [verified] = answer(site.home, "verify")["logs"]
     assert verified["first_bad"] == 1
-    assert "first.zip is missing: it has entries 1 to 3" in verified["problem"]
+    assert "first.zip is missing, unreadable or replaced: it has entries 1 to 3" in verified["problem"]
     for question in (["runs"], ["writes"], ["who-read", "deal", 1], ["export"], ["person", 1]):
         assert "first.zip is missing" in command(site.home, "audit", *question).output
     assert "No logged call received" not in command(site.home, "audit", "who-read", "deal", 1).output
@@ -301,11 +301,14 @@ def test_a_reader_that_was_opened_earlier_still_finds_every_entry(site, archive)
 
 def test_a_question_about_later_entries_unpacks_no_archive(site, archive, tmp_path, monkeypatch):
     read(site)
+    archive("older.zip")
     archive("old.zip")
     run = read(site).run_id
     monkeypatch.delattr("crmguard_server.evidence.bundle.unpack")
     assert answer(site.home, "show", run)["requests"] == 1
-    assert answer(site.home, "who-read", "deal", DEAL, "--since", exported(site.home, "--after", 2)[0]["at"])
+    since = exported(site.home, "--after", 3)[0]["at"]
+    for question in (["who-read", "deal", DEAL], ["writes"], ["person", 1], ["runs"], ["verify"]):
+        assert answer(site.home, *question, "--since", since)
 
 
 def test_mistakes_get_one_clear_line(site, archive, as_owner, tmp_path):
@@ -315,6 +318,10 @@ def test_mistakes_get_one_clear_line(site, archive, as_owner, tmp_path):
     archive("old.zip")
     for existing in (tmp_path / "old.zip", site.home.settings):
         assert "exists" in refusal(site.home, "audit", "archive", existing, *as_owner)
+    (site.home.path / "archives").mkdir()
+    (tmp_path / "old.zip").rename(site.home.path / "archives" / "old.zip")
+    assert "named old.zip already" in refusal(site.home, "audit", "archive", tmp_path / "old.zip", *as_owner)
+    (tmp_path / "old.zip").write_text("another file of that name")
     assert answer(site.home, "verify")["ok"]
 
 

@@ -40,7 +40,7 @@ def test_a_consumer_that_restarts_neither_loses_nor_repeats_an_entry(site, store
         shipped += take(1)
     read(site, 1)
     answer(site.home, "archive", tmp_path / "old.zip", *as_owner)
-    with consumer(site, "--after", f"{shipped[-1]['log_id']}:{shipped[-1]['seq']}") as (_, take):
+    with consumer(site, "--after", shipped[-1]["place"]) as (_, take):
         shipped += take(4)
         read(site, 1)
         shipped += take(1)
@@ -55,7 +55,8 @@ def test_a_place_that_does_not_fit_the_log_is_refused(site):
     assert [line["seq"] for line in exported(site.home, "--after", 1)] == [2]
     assert exported(site.home, "--after", f"{log_id}:2") == []
     for place, words in {
-        "other:1": "No log here",
+        f"{'0' * 16}:1": "No log here",
+        f"{log_id}:2:00000000": "rolled back",
         f"{log_id}:3": "rolled back",
         "-1": "LOG_ID:SEQ",
         "": "LOG_ID:SEQ",

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shutil
 import sqlite3
 import uuid
 from contextlib import closing
@@ -148,7 +149,7 @@ def test_an_adopters_connector_finds_the_person_and_erasure_leaves_its_crm_alone
     site.write().call("deal_add_note", deal_id=DEAL, body="Ask for secret name")
     assert len(answer(site.home, "person", f"person-{buyer['id']}")["received"]) == 1
     erased = command(site.home, "erase", f"person-{buyer['id']}", "--yes").stdout
-    assert "Deleted 1 stored" in erased
+    assert erased.count("chg_") == 1
     assert "in your CRM too" in erased
     assert company.edit("GET", f"/contacts/{buyer['id']}")["name"] == buyer["name"]
 
@@ -182,7 +183,7 @@ def test_an_erasure_leaves_no_value_anywhere_and_the_log_intact(company, site, b
     pending = writer.call("contact_send_email", contact_id=buyer["id"], subject="s", body="b", reason="r").data
     company.edit("PATCH", f"/contacts/{buyer['id']}", email=buyer["email"])
     company.edit("DELETE", f"/contacts/{buyer['id']}")
-    logged = exported(site.home)
+    logged, before = exported(site.home), answer(site.home, "person", buyer["id"])
 
     assert command(site.home, "erase", buyer["id"]).exit_code != 0, "it asks first"
     assert answer(site.home, "reconstruct", reads[0])["records"][0]["name"] == buyer["name"]
@@ -219,8 +220,74 @@ def test_an_erasure_leaves_no_value_anywhere_and_the_log_intact(company, site, b
     assert answer(site.home, "reconstruct", reads[2])["matches"]
     assert "erased" in answer(site.home, "show", writer.run_id)["changed"][0]["values_unknown"]
     report = answer(site.home, "person", buyer["id"])
-    assert "deal_contacts_list" in [event["tool"] for event in report["received"]]
+    assert [report[part] for part in ("records", "received", "changed")] == [
+        before[part] for part in ("records", "received", "changed")
+    ]
+    assert "erased" in command(site.home, "audit", "show", writer.run_id).stdout.partition("Can it be undone?")[2]
     assert any(note.startswith("Erased at") for note in report["notes"])
+
+
+def test_a_namesake_is_reported_as_uncertain_and_is_left_by_an_erasure(company, site):
+    account = next(
+        each["id"] for each in company.sql("SELECT id FROM accounts WHERE id != ?", company.deal()["account_id"])
+    )
+    her, _ = (
+        company.edit("POST", "/contacts", account_id=each, name="Ola Wspólna")["id"] for each in (account, account + 1)
+    )
+    change = site.write().call("deal_add_note", deal_id=DEAL, body="Referred by Ola Wspólna").data["change_id"]
+    site.read().call("deal_notes_list", deal_id=DEAL)
+    [event] = answer(site.home, "person", her)["received"]
+    assert (event["tool"], event["how"]) == ("deal_notes_list", "in typed text that could mean somebody else")
+    left = command(site.home, "erase", her, "--yes").stdout.partition("Left for you")[2]
+    assert event["records"] in left
+    assert change in left
+    assert company.value("SELECT count(*) FROM notes WHERE body LIKE '%Ola Wspólna'") == 1
+
+
+def test_an_erasure_spares_other_peoples_names_ordinary_words_and_other_writes(company, site):
+    account = company.deal()["account_id"]
+    will = company.edit("POST", "/contacts", account_id=account, name="Will Price", email="price@x.example")["id"]
+    company.edit("POST", "/contacts", account_id=account, name="Sara Price", email="sara.price@x.example")
+    typed = "Sara Price signed (sara.price@x.example). {} says they will pay the price; ask {}, {} or Mr Price."
+    note = company.edit("POST", f"/deals/{DEAL}/notes", body=typed.format("Will", "WILL PRICE", "price@x.example"))
+    agent = in_a_run(site.write())
+    agent.call("deal_set_next_step", deal_id=DEAL, next_step="Ring Will")
+    agent.call("deal_set_next_step", deal_id=DEAL, next_step="Wait")
+    staged = agent.call("deal_set_stage", deal_id=DEAL, stage="proposal").data
+    site.read().call("deal_get", deal_id=DEAL)
+    assert "deal_get" not in [event["tool"] for event in answer(site.home, "person", will)["received"]]
+
+    command(site.home, "erase", will, "--yes")
+    assert company.edit("GET", f"/notes/{note['id']}")["body"] == typed.format(*["[erased]"] * 3)
+    assert [each["can_be_undone"] for each in answer(site.home, "show", agent.run_id)["changed"]] == [
+        False,
+        False,
+        True,
+    ]
+    assert agent.call("change_undo", change_id=staged["change_id"]).code is None
+
+
+def test_an_erasure_reaches_a_crm_that_has_no_log_and_the_copies_of_scenarios(demo, tmp_path):
+    home = shutil.copytree(demo[0], tmp_path / "home")
+    assert command(home, "seed").exit_code == 0
+    files = list(home.glob("**/crm.db"))
+    with closing(sqlite3.connect(home / "crm" / "crm.db")) as db:
+        [(address,)] = db.execute(
+            "SELECT email FROM contacts JOIN deals ON contacts.id = contact_id WHERE deals.id = ?", [DEAL]
+        )
+    assert [address.encode() in file.read_bytes() for file in files] == [True] * 3
+    assert command(home, "erase", address, "--yes").exit_code == 0
+    assert [address.encode() in file.read_bytes() for file in files] == [False] * 3
+    assert answer(home, "verify")["ok"]
+
+
+def test_a_misspelt_filter_is_named_and_a_page_overwrites_no_other_file(site, buyer):
+    site.read().call("deal_contacts_list", deal_id=DEAL)
+    for question in (["who-read", "contact"], ["person"]):
+        finished = command(site.home, "audit", *question, buyer["id"], "--user", "Rep")
+        assert "No entry at all fits --user Rep" in finished.stderr
+        assert "that fits these filters" in finished.stdout
+    assert "exists" in refusal(site.home, "audit", "person", buyer["id"], "--html", site.home.settings)
 
 
 def test_an_erasure_waits_for_a_write_that_is_in_doubt(company, site, buyer):

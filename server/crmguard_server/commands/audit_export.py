@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 @click.option("--csv", "as_csv", is_flag=True, help="CSV that is safe to open in a spreadsheet.")
 @click.option("--bundle", type=click.Path(dir_okay=False, path_type=Path), help="Write whole logs to this one file.")
 @click.option("--run", help="Only this run.")
-@click.option("--after", metavar="LOG_ID:SEQ", multiple=True, help="Go on after this line. Give one for each log.")
+@click.option(
+    "--after", metavar="PLACE", multiple=True, help="Go on after the line with this `place`. One for each log."
+)
 @click.option("--follow", is_flag=True, help="Keep printing new entries, until Ctrl-C.")
 @filtered
 @reads_logs

@@ -69,6 +69,17 @@ def warn_of_gaps(sources: "LogSources", since: str | None = None) -> bool:
     return bool(found)
 
 
+def warn_of_idle_filters(sources: "LogSources", filters: Filters) -> None:
+    """A misspelt login must not pass for somebody who received nothing."""
+    from crmguard_server.commands.terminal import warn
+
+    for name in ("user", "flow", "tool"):
+        if value := getattr(filters, name):
+            alone = Filters(since=filters.since, **{name: value})
+            if not any(log.latest_runs(alone, 1) for log in sources.logs()):
+                warn(f"No entry at all fits --{name} {value}. Check its spelling, and its case.")
+
+
 def filtered(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--user", metavar="LOGIN", help="Only what was done for this person.")
     @click.option("--flow", help="Only what this flow's account did.")

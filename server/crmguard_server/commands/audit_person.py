@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crmguard_server.commands.audit_options import chosen_home, filtered, limit_option, reads_logs
-from crmguard_server.config.home import write_private
+from crmguard_server.commands.audit_options import chosen_home, filtered, limit_option, reads_logs, warn_of_idle_filters
+from crmguard_server.config.home import SetupError, write_private
 from crmguard_server.evidence.filters import Filters
 
 if TYPE_CHECKING:
@@ -38,7 +38,12 @@ def person(
 
     if as_csv + as_json + bool(html) > 1:
         raise click.UsageError("Choose one of --csv, --json and --html")
-    person_type = histories.required_person_type(sources, chosen_home())
+    if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
+        raise SetupError(f"{html} exists, and is no HTML page. Name another file.")
+    if html and not html.parent.is_dir():
+        raise SetupError(f"The folder {html.parent} does not exist.")
+    warn_of_idle_filters(sources, filters)
+    person_type = histories.required(histories.person_type_of(sources, chosen_home()))
     found = report(person_type, histories.find(sources, chosen_home(), person_type, " ".join(who)), filters, limit)
     if as_csv:
         person_formats.as_csv(found, sys.stdout)
@@ -46,4 +51,4 @@ def person(
         write_private(html, person_formats.as_html(found, filters))
         click.echo(f"Wrote {html}. It names the person, so keep it private.", err=True)
     else:
-        audit_text.emit(as_json, found.as_json(), lambda: audit_text.person(found, limit))
+        audit_text.emit(as_json, found.as_json(), lambda: audit_text.person(found, filters, limit))

@@ -12,6 +12,7 @@ from rich.text import Text
 from crmguard_server.audit.entry import DECISIONS_A_DAY, Entry
 from crmguard_server.commands.terminal import err, out, print_json
 from crmguard_server.evidence.doubts import REASONS, Doubt
+from crmguard_server.evidence.filters import Filters
 from crmguard_server.evidence.incident import RAW_TOOLS, Incident, has_raw_tools
 from crmguard_server.evidence.questions import changes_of
 from crmguard_server.evidence.replacements import earlier_data
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from crmguard_server.evidence.verify import Verification
 
 CALLS_SHOWN, VALUE_WIDTH = 20, 200
-NOBODY = "No logged call received this record."
 HEADINGS = {"current": "In the current data:", "scenario": "In scenarios, each of which had data of its own:"}
 UNVERIFIED = Text("\nThis takes the log at its word. `crmguard audit verify` checks it.", "dim")
 
@@ -88,9 +88,8 @@ def _values(found: dict[str, Any]) -> list[str]:
     return lines or ["  No field of the first record differs."]
 
 
-def readings(found: Sequence[dict[str, Any]], *, is_partial: bool) -> RenderableType:
+def readings(found: Sequence[dict[str, Any]], if_none: str) -> RenderableType:
     """One table for each data set, since an id means another record in each."""
-    if_none = "No logged call is known to have received this record." if is_partial else NOBODY
     by_heading: dict[str, list[dict[str, Any]]] = {}
     if any(each["data"] == "earlier" for each in found):
         by_heading[HEADINGS["current"]] = []
@@ -125,7 +124,9 @@ def doubts(found: Sequence[Doubt]) -> RenderableType:
     return Group(*parts)
 
 
-def person(report: "PersonReport", limit: int) -> RenderableType:
+def person(report: "PersonReport", filters: Filters, limit: int) -> RenderableType:
+    fitting = " that fits these filters" * (filters != Filters())
+
     def section(title: str, events: Sequence["Event"], if_empty: str) -> list[RenderableType]:
         grid = Table.grid(padding=(0, 2))
         grid.add_column(no_wrap=True)
@@ -138,8 +139,8 @@ def person(report: "PersonReport", limit: int) -> RenderableType:
 
     return Group(
         Text(plain(f"{report.name or 'The person'}: {', '.join(report.records)}. Times are UTC."), "bold"),
-        *section("Who received their data?", report.received, "The log shows no such call."),
-        *section("What was changed or sent?", report.changed, "The log shows no such write."),
+        *section("Who received their data?", report.received, f"The log shows no such call{fitting}."),
+        *section("What was changed or sent?", report.changed, f"The log shows no such write{fitting}."),
         doubts(report.doubts),
         *(Text(f"\n{plain(note)}") for note in report.notes),
         UNVERIFIED,

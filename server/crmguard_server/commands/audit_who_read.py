@@ -1,8 +1,16 @@
+import json
 from typing import TYPE_CHECKING
 
 import click
 
-from crmguard_server.commands.audit_options import chosen_home, filtered, limit_option, reads_logs, warn_of_gaps
+from crmguard_server.commands.audit_options import (
+    chosen_home,
+    filtered,
+    limit_option,
+    reads_logs,
+    warn_of_gaps,
+    warn_of_idle_filters,
+)
 from crmguard_server.config.home import SetupError
 from crmguard_server.evidence.filters import Filters
 
@@ -33,15 +41,22 @@ def who_read(
     record_id, of_a_person = record_id.strip(), _may_be_a_person(sources, record_type)
     found = questions.who_read(sources, Subject(record_type, as_logged(record_id)), filters, limit + 1)
     if not found:
-        _require_type_and_id(sources, record_type, record_id, of_a_person=of_a_person)
+        _require_type_and_id(sources, record_type, record_id, filters.since, of_a_person=of_a_person)
     asked = [(log, REASONS if of_a_person else [UNATTRIBUTED]) for log in sources.logs()]
     doubted = doubts(asked, filters, limit, certain=[row["run_id"] for row in found[:limit]])
-    is_partial = warn_of_gaps(sources, filters.since) or bool(doubted)
+    warn_of_idle_filters(sources, filters)
+    if_none = "No logged call received this record."
+    if warn_of_gaps(sources, filters.since) or doubted:
+        if_none = "No logged call is known to have received this record."
+    if filters != Filters():
+        if_none = if_none.replace("call", "call that fits these filters")
     audit_text.more(limit, len(found) > limit)
-    audit_text.emit(as_json, found[:limit], lambda: audit_text.readings(found[:limit], is_partial=is_partial))
-    if doubted:
+    audit_text.emit(as_json, found[:limit], lambda: audit_text.readings(found[:limit], if_none))
+    if doubted and as_json:
+        click.echo(json.dumps({"cannot_tell": [each.as_json() for each in doubted]}), err=True)
+    elif doubted:
         err.print(audit_text.doubts(doubted))
-    if of_a_person:
+    if of_a_person and not as_json:
         err.print("\n`crmguard audit person` also follows merges and duplicates, and searches typed text.", style="dim")
 
 
@@ -55,15 +70,16 @@ def _may_be_a_person(sources: "LogSources", record_type: str) -> bool:
         return True
 
 
-def _require_type_and_id(sources: "LogSources", record_type: str, record_id: str, *, of_a_person: bool) -> None:
+def _require_type_and_id(
+    sources: "LogSources", record_type: str, record_id: str, since: str | None, *, of_a_person: bool
+) -> None:
     """A misspelt type, or a name in place of an id, must not pass for a record that nobody has read."""
-    from crmguard_server.commands.histories import could_be_an_id
+    from crmguard_server.commands.histories import could_be_an_id, is_an_id_of_a_person
 
-    logged = next((each for log in sources.logs() if (each := log.an_id_of(record_type)) is not None), None)
+    logged = next((each for log in sources.logs() if (each := log.an_id_of(record_type, since)) is not None), None)
     if logged is None:
         _require_known_type(record_type)
-    has_no_digit = not any(character.isdigit() for character in record_id)
-    is_a_name = of_a_person and not isinstance(logged, str) and (has_no_digit or "@" in record_id)
+    is_a_name = of_a_person and not isinstance(logged, str) and not is_an_id_of_a_person(record_id)
     if is_a_name or not could_be_an_id(record_id, logged):
         advice = "`crmguard audit person` takes a name or an email" if of_a_person else "`audit show` lists ids"
         raise click.UsageError(f"{record_id!a} is no id of a {record_type}. {advice}")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from crmguard_server.audit.entry import ChangeFacts
+from crmguard_server.audit.entry import ChangeFacts, RecordRef
 from crmguard_server.commands.histories import history_of
 from crmguard_server.config.home import Home, SetupError
-from crmguard_server.evidence.erased import erased_at
+from crmguard_server.evidence.erased import EVERY_VERSION, deleted_by, erased_at
 from crmguard_server.evidence.history import History, Unavailable, values_of
 from crmguard_server.evidence.incident import Incident
 
@@ -28,7 +28,7 @@ def _values(incident: Incident, change: ChangeFacts, history: History | None) ->
         raise Unavailable("they are in the CRM, which does not come with this log")
     if change["change_id"] in incident.of_earlier_data:
         raise Unavailable("the CRM's data has been replaced since")
-    records = [*change["records"], *([change["result"]] if change["result"] else ())]
-    if at := erased_at(incident.run.log, incident.run.span[0], [(each["type"], each["id"]) for each in records]):
-        raise Unavailable(f"a person's values were erased from this record at {at[:16]} UTC")
+    whole: list[RecordRef] = [{**each, "version": EVERY_VERSION} for each in change["records"]]
+    if change["change_id"] in deleted_by(incident.erasures) or erased_at(incident.erasures, whole):
+        raise Unavailable("they concerned a person who has been erased")
     return values_of(change, history)

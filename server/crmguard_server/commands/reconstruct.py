@@ -19,7 +19,7 @@ def reconstruct(call: str, tools: Sequence[str], as_json: bool, home: Home) -> N
 
     from crmguard_server.commands.rebuilding import rebuild
     from crmguard_server.commands.terminal import print_json
-    from crmguard_server.evidence.erased import erased_at, records_in
+    from crmguard_server.evidence.erased import erased_at, erasures_after, records_in
     from crmguard_server.evidence.log_sources import LogSources
     from crmguard_server.evidence.replacements import explaining_replacement
     from crmguard_server.masking.plain_text import plain
@@ -27,7 +27,7 @@ def reconstruct(call: str, tools: Sequence[str], as_json: bool, home: Home) -> N
     with LogSources.chosen(None, home) as sources:
         warn_of_gaps(sources)
         log, entry = sources.call(call)
-        if at := erased_at(log, entry.seq, records_in(entry)):
+        if at := erased_at(erasures_after(log, entry.seq), records_in(entry)):
             raise SetupError(f"This reply cannot be rebuilt: it held a person's values, which were erased at {at!a}.")
         with explaining_replacement(log, entry):
             items = asyncio.run(rebuild(entry, Home(log.path.parent), home, tools))

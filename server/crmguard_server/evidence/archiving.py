@@ -53,6 +53,8 @@ class Archiving:
         return anchor, self._trim(anchor.last, anchor.last - first_live + 1)
 
     def _next_anchor(self, log: Log, before: str | None) -> Anchor:
+        if any(Path(each.file).name == self.target.name for each in log.parts.anchors()):
+            raise SetupError(f"This log has an archive named {self.target.name} already. Put a date in the name.")
         first, previous = _start(log)
         last = log.last_before(before, first) if before else log.last_seq()
         if last < first:
@@ -80,7 +82,9 @@ class Archiving:
     def _resumed(self, log: Log) -> Anchor:
         """The anchor of an archive that was written here by a run which did not finish."""
         anchor = self._verified_anchor(self.target, str(self.target)) if bundle.is_bundle(self.target) else None
-        if anchor and anchor.file == str(self.target) and anchor.last >= log.parts.first_live():
+        if anchor and anchor in log.parts.anchors() and anchor.last < log.parts.first_live():
+            raise SetupError(f"{self.target} exists, and the archiving of {anchor.entries} is done. Name a new file.")
+        if anchor and anchor.file == str(self.target):
             is_next = (anchor.first, anchor.previous) == _start(log) and log.entry(anchor.last).hash == anchor.hash
             if is_next or anchor in log.parts.anchors():
                 return anchor

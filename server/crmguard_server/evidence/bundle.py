@@ -4,7 +4,7 @@ import re
 import sqlite3
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,9 @@ MAX_UNPACKED_BYTES = 20 * 1024**3
 MAX_LOGS = 500
 RUNS = "runs.txt"
 """The ids of a log's runs, each between line feeds. An archive is unpacked only for a run that it holds."""
-_NAMES = ("audit.db", CHECKPOINTS, PUBLIC_KEY, VERDICTS, RUNS)
+ANCHORS = "anchors.txt"
+"""Their signatures. They tell one archive from another of the same name, without unpacking it."""
+_NAMES = ("audit.db", CHECKPOINTS, PUBLIC_KEY, VERDICTS, RUNS, ANCHORS)
 _MEMBER = re.compile(rf"log-[0-9]{{3}}/({'|'.join(map(re.escape, _NAMES))})")
 
 
@@ -38,7 +40,7 @@ class Contents(NamedTuple):
     checkpoints: Iterable[Checkpoint]
     entries: Iterable[tuple[int, bytes, bytes]]
     head: tuple[int, str]
-    anchors: Iterable[Anchor]
+    anchors: Sequence[Anchor]
 
 
 def write(logs: Iterable[Contents], target: Path) -> None:
@@ -52,6 +54,7 @@ def write(logs: Iterable[Contents], target: Path) -> None:
                 if (log.beside / name).exists():
                     packed.write(log.beside / name, f"{folder}/{name}")
             packed.writestr(f"{folder}/{RUNS}", "".join(f"\n{run_id}\n" for run_id in _copy_entries(log, copy)))
+            packed.writestr(f"{folder}/{ANCHORS}", "\n".join(anchor.signature for anchor in log.anchors))
             packed.write(copy, f"{folder}/audit.db")
             copy.unlink()
 
@@ -61,9 +64,16 @@ def unpack(source: Path, into: Home) -> None:
         packed.extractall(into.runs, [name for name in packed.namelist() if _MEMBER.fullmatch(name)])
 
 
-def runs_of_first_log(source: Path) -> str:
-    with _opened(source) as packed:
-        return packed.read(f"log-000/{RUNS}").decode(errors="replace")
+def text_of(archive: Path, name: str) -> str:
+    with _opened(archive) as packed:
+        return packed.read(f"log-000/{name}").decode(errors="replace")
+
+
+def is_the_archive_of(anchor: Anchor, file: Path) -> bool:
+    try:
+        return file.is_file() and text_of(file, ANCHORS) == anchor.signature
+    except (SetupError, OSError):
+        return False
 
 
 @contextmanager

@@ -30,4 +30,5 @@ def gaps(log: Log, since: str | None = None, after: int = 0) -> list[str]:
 
 
 def missing(anchor: Anchor) -> str:
-    return f"The archive {anchor.file} is missing: it has {anchor.entries}, up to {anchor.until[:16]} UTC."
+    contents = f"{anchor.entries}, up to {anchor.until[:16]} UTC"
+    return f"The archive {anchor.file} is missing, unreadable or replaced: it has {contents}."

@@ -22,6 +22,10 @@ class Doubt(NamedTuple):
     """The latest such reply of each run, the latest first."""
     more: bool
 
+    def as_json(self) -> dict[str, object]:
+        runs = [run._asdict() for run in self.runs]
+        return {"reason": self.reason, "meaning": REASONS[self.reason], "runs": runs, "more": self.more}
+
 
 def doubts(
     asked: Sequence[tuple[Log, Collection[str]]], filters: Filters, limit: int, certain: Collection[str] = ()

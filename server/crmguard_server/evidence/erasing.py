@@ -2,43 +2,52 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from crmguard_server.audit import direct
-from crmguard_server.audit.entry import ERASED, RecordRef, new_entry
 from crmguard_server.config.home import Home, SetupError
-from crmguard_server.evidence.erased import Name
+from crmguard_server.evidence.erased import entry_for
+from crmguard_server.operation import Touched
 from crmguard_server.records import DataSubject
 from crmguard_server.store.queries import Queries
 from crmguard_server.store.states import Change, Proposal
 
 AT_ONCE = 200
 """Proposals or changes that are decrypted while the servers' lock is held."""
-_SETTLED = "state NOT IN ('started', 'unknown', 'executing')"
+_IN_DOUBT = ("started", "unknown", "executing")
 
 
-def records_of(person_type: str, person: DataSubject) -> list[Name]:
-    names = [(person_type, each) for each in person.ids] + [(each.type, each.id) for each in person.mentions or ()]
-    return list(dict.fromkeys(names))
+class Concerning(NamedTuple):
+    """The stored proposals and changes that concern a person."""
+
+    certainly: list[Proposal | Change]
+    maybe: list[Proposal | Change]
+    """They hold a value that somebody else has too, so they stay."""
 
 
-def forget_writes(home: Home, database_url: str, records: Sequence[Name], values: Sequence[str]) -> int:
-    """Deletes each proposal and change that touches one of the records or holds one of the values. Says how many."""
-    found = [each for each in _stored(home, database_url) if _concerns(each, set(records), values)]
-    if unsettled := [each.id for each in found if each.state in ("started", "unknown", "executing")]:
+def concerning(home: Home, database_url: str, person_type: str, person: DataSubject) -> Concerning:
+    found = Concerning([], [])
+    for write in _stored(home, database_url):
+        if _touches(write, person_type, person) or _holds(write, person.values):
+            found.certainly.append(write)
+        elif _holds(write, person.shared_values):
+            found.maybe.append(write)
+    if unsettled := [each.id for each in found.certainly if each.state in _IN_DOUBT]:
         raise SetupError(
             f"The write {unsettled[0]} concerns this person and is in doubt. Try again once it is settled."
         )
-    with direct.locked(home, database_url) as db:
-        for each in found:
-            table = "proposals" if isinstance(each, Proposal) else "changes"
-            db.execute(f"DELETE FROM {table} WHERE id = ? AND {_SETTLED}", [each.id])
-    return len(found)
+    return found
 
 
-def log_erasure(home: Home, database_url: str, records: Sequence[Name]) -> None:
-    listed: list[RecordRef] = [{"type": kind, "id": record_id, "version": ERASED} for kind, record_id in records]
+def forget(
+    home: Home, database_url: str, person_type: str, person: DataSubject, writes: Sequence[Proposal | Change]
+) -> None:
+    """One transaction deletes them and logs the erasure."""
     with direct.transaction(home, database_url) as db:
-        direct.add_entry(db, home, new_entry(ERASED, "erase", outcome="ok", records=listed))
+        for write in writes:
+            table = "proposals" if isinstance(write, Proposal) else "changes"
+            db.execute(f"DELETE FROM {table} WHERE id = ? AND state NOT IN {_IN_DOUBT}", [write.id])
+        direct.add_entry(db, home, entry_for(person_type, person, [write.id for write in writes]))
 
 
 class _Sealed(Queries):
@@ -60,10 +69,24 @@ def _stored(home: Home, database_url: str) -> Iterator[Proposal | Change]:
         last_change = changes[-1].id if changes else last_change
 
 
-def _concerns(write: Proposal | Change, records: set[Name], values: Sequence[str]) -> bool:
-    touched = [*write.operation.touched, *([write.result] if isinstance(write, Change) and write.result else ())]
-    if any((each.type, each.id) in records for each in touched):
+def _touches(write: Proposal | Change, person_type: str, person: DataSubject) -> bool:
+    """Whether it is about one of their records, or writes a text that mentions them."""
+    operation, result = write.operation, write.result if isinstance(write, Change) else None
+    if any(each.type == person_type and each.id in person.ids for each in operation.touched):
         return True
+    records: list[Touched]
+    if result and result.type != operation.touched[0].type:  # it made a new record, with all its fields
+        records, fields = [result], None
+    else:
+        records, fields = [*operation.touched, *filter(None, [result])], [line.field for line in operation.diff]
+    return any(
+        mention.certain and mention.is_in(each.type, each.id, each.version, fields)
+        for mention in person.mentions or ()
+        for each in records
+    )
+
+
+def _holds(write: Proposal | Change, values: Sequence[str]) -> bool:
     operation = write.operation
     texts = [operation.title, *operation.values.values(), *operation.about.values()]
     texts += [side or "" for line in operation.diff for side in (line.before, line.after)]

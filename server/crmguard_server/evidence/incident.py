@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crmguard_server.audit.entry import ChangeFacts, Entry, ProposalFacts, RecordRef
+from crmguard_server.evidence.erased import deleted_by, erasures_after
 from crmguard_server.evidence.filters import Filters
 from crmguard_server.evidence.replacements import earlier_data, replaced_at
 from crmguard_server.evidence.run import Run
@@ -30,6 +31,7 @@ class Incident:
     undone: set[str]
     overtaken: set[str]
     """Changes whose record the log shows to have been written again."""
+    erasures: list[Entry]
     replaced_at: str | None
     """When the data that the run ended on was replaced, if it has been."""
     read_earlier: dict[str, Ids]
@@ -46,6 +48,8 @@ class Incident:
             return False, "no, it is irreversible" if not change["undoes"] else "it is itself an undo"
         if change["change_id"] in self.of_earlier_data:
             return False, "no, the CRM's data has been replaced since"
+        if change["change_id"] in deleted_by(self.erasures):
+            return False, "no, it was deleted when a person was erased"
         if change["change_id"] in self.overtaken:
             return False, "no, the record has been written again since"
         return True, "yes, with change_undo, unless the record has changed since"
@@ -199,6 +203,7 @@ def investigate(run: Run) -> Incident:
         withdrawn_by=withdrawn_by,
         undone=undone,
         overtaken=overtaken,
+        erasures=erasures_after(run.log, first) if changes else [],
         replaced_at=replaced_at(replacements, last),
         read_earlier=read_earlier,
         of_earlier_data=_of_earlier_data(related, replacements),

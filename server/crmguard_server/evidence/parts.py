@@ -47,7 +47,7 @@ class Archive:
     @cached_property
     def runs(self) -> str:
         assert self.file
-        return bundle.runs_of_first_log(self.file)
+        return bundle.text_of(self.file, bundle.RUNS)
 
     @cached_property
     def rows(self) -> Rows:
@@ -114,7 +114,7 @@ class Parts:
     def find(self, anchor: Anchor) -> Path | None:
         written = Path(anchor.file)
         places = [written, *(folder / written.name for folder in self._folders)] if self._folders else []
-        return next((place for place in places if place.is_file()), None)
+        return next((place for place in places if bundle.is_the_archive_of(anchor, place)), None)
 
 
 def anchors_in(rows: Rows) -> list[Anchor]:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from crmguard_server.audit.entry import ERASED, Entry
+from crmguard_server.audit.entry import Entry
 from crmguard_server.evidence import coverage
 from crmguard_server.evidence.deliveries import Shown, Subject, deliveries, shown
-from crmguard_server.evidence.doubts import REASONS, TYPED, UNATTRIBUTED, UNMASKED, Doubt, doubts
+from crmguard_server.evidence.doubts import TYPED, UNATTRIBUTED, UNMASKED, Doubt, doubts
+from crmguard_server.evidence.erased import as_before, erasures_after
 from crmguard_server.evidence.filters import Filters
 from crmguard_server.evidence.incident import names_of
 from crmguard_server.evidence.reader import Log
@@ -54,20 +55,24 @@ class PersonReport:
     """What else limits the report."""
 
     def as_json(self) -> dict[str, Any]:
-        cannot_tell = [
-            {"reason": reason, "meaning": REASONS[reason], "runs": [run._asdict() for run in runs], "more": more}
-            for reason, runs, more in self.doubts
-        ]
+        cannot_tell = [doubt.as_json() for doubt in self.doubts]
         received, changed = ([asdict(event) for event in events] for events in (self.received, self.changed))
         person = {"name": self.name, "records": self.records}
         return person | {"received": received, "changed": changed, "cannot_tell": cannot_tell, "notes": self.notes}
 
 
 def report(person_type: str, found: Sequence[Found], filters: Filters, limit: int) -> PersonReport:
-    received, changed, notes, asked = [], [], [], []
-    for log, person, data in found:
-        own, replaced = Subject(person_type, person.ids), log.replacements()[-1:]
+    received, changed, notes, asked, records = [], [], [], [], []
+    for log, known, data in found:
+        replaced = log.replacements(since=filters.since)[-1:]
         start = replaced[0].seq if replaced else 0
+        person = known
+        for erasure in erasures_after(log, start, filters.since):
+            if before := as_before(person_type, person, erasure):
+                person = before
+                notes.append(f"Erased at {erasure.at[:16]} UTC.")
+        own = Subject(person_type, person.ids)
+        records += [f"{person_type} {each}" for each in person.ids]
         received += _received(log, own, person, filters, start, data)
         changed += _changed(log, own, person, filters, start, data)
         asked.append(
@@ -78,12 +83,10 @@ def report(person_type: str, found: Sequence[Found], filters: Filters, limit: in
             f"What was read before {each.at[:16]} UTC is left out: the CRM's data was replaced then."
             for each in replaced
         ]
-        notes += [f"Erased at {each.at[:16]} UTC." for each in log.events(ERASED, start) if own.among(each.records)]
         notes.append(_what_was_searched(person))
-    latest = found[-1].person
     return PersonReport(
-        name=latest.name,
-        records=list(dict.fromkeys(f"{person_type} {each}" for one in found for each in one.person.ids)),
+        name=" or ".join(dict.fromkeys(each.person.name for each in reversed(found) if each.person.name)),
+        records=list(dict.fromkeys(records)),
         received=sorted(received, key=lambda event: event.last, reverse=True),
         changed=sorted(changed, key=lambda event: event.last, reverse=True),
         doubts=doubts(asked, filters, limit),
@@ -125,11 +128,19 @@ def _mentioning(person: DataSubject) -> list[Subject]:
 
 def _mentioned(entry: Entry, subject: Subject, person: DataSubject) -> Iterator[Shown]:
     """Masking leaves names in typed text, so such a field never counts as masked."""
-    for _, ids, fields, _ in shown(entry, subject):
-        held = [each for each in person.mentions or () if each.type == subject.type and each.id in ids]
-        if held := [each for each in held if each.field in fields]:
-            names = list(dict.fromkeys(each.field for each in held))
-            yield Shown("in typed text", list(dict.fromkeys(each.id for each in held)), names, [])
+    write, result = entry.change or entry.proposal, entry.change and entry.change["result"]
+    records = [*write["records"], *filter(None, [result])] if write else entry.records
+    fields = write["fields"] if write else entry.fields
+    held = [
+        mention
+        for mention in person.mentions or ()
+        for each in records
+        if mention.type == subject.type and mention.is_in(each["type"], each["id"], each["version"], fields)
+    ]
+    for certain, how in ((True, "in typed text"), (False, "in typed text that could mean somebody else")):
+        if these := [each for each in held if each.certain == certain]:
+            ids, names = dict.fromkeys(each.id for each in these), dict.fromkeys(each.field for each in these)
+            yield Shown(how, list(ids), list(names), [])
 
 
 def _changed(log: Log, own: Subject, person: DataSubject, filters: Filters, start: int, data: str) -> list[Event]:
@@ -160,9 +171,11 @@ def _wrote_a_mention(entry: Entry, person: DataSubject) -> bool:
     if not (entry.change and (result := entry.change["result"])):
         return False
     is_new = result["type"] != entry.change["records"][0]["type"]
+    records, fields = ([result], None) if is_new else ([*entry.change["records"], result], entry.change["fields"])
     return any(
-        (each.type, each.id) == (result["type"], result["id"]) and (is_new or each.field in entry.change["fields"])
-        for each in person.mentions or ()
+        mention.certain and mention.is_in(each["type"], each["id"], each["version"], fields)
+        for mention in person.mentions or ()
+        for each in records
     )
 
 

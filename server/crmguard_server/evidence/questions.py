@@ -27,7 +27,7 @@ def who_read(sources: LogSources, subject: Subject, filters: Filters, limit: int
 
 def _readers(log: Log, subject: Subject, filters: Filters, limit: int) -> list[dict[str, Any]]:
     rows: dict[tuple[str, str, str | None], dict[str, Any]] = {}
-    earliest, replacements = log.last_seq(), log.replacements()
+    earliest, replacements = log.last_seq(), log.replacements(since=filters.since)
     for seq, at, run_id, account, person, tool in deliveries(log, subject, filters):
         replaced = replaced_at(replacements, seq) if replacements else None
         key = run_id, tool, replaced
@@ -60,7 +60,7 @@ def writes(sources: LogSources, filters: Filters, approver: str | None = None) -
     def entries() -> Iterator[Entry]:
         # An execution is logged under `proposal_execute`, but counts for the tool that proposed it.
         for log in sources.logs():
-            replacements = log.replacements()
+            replacements = log.replacements(since=filters.since)
             for entry in log.writes(replace(filters, tool=None)):
                 facts = entry.change or entry.proposal
                 if not facts or filters.tool not in (None, facts["tool"], entry.tool):

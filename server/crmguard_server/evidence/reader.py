@@ -147,9 +147,9 @@ class Log:
     def unmasked_replies(self, filters: Filters) -> Iterator[Reply]:
         return self._replies(f"{_WIDER} AND {UNMASKED}", [], filters)
 
-    def an_id_of(self, record_type: str) -> int | str | None:
+    def an_id_of(self, record_type: str, since: str | None = None) -> int | str | None:
         sql = f"SELECT records FROM {_IN_ORDER} AND instr(records, ?) > 0 ORDER BY seq DESC LIMIT 1"
-        [records] = next(self._rows(sql, [f" {record_type} "], Scope(), latest_first=True), [""])
+        [records] = next(self._rows(sql, [f" {record_type} "], Scope(since=since), latest_first=True), [""])
         return next((_id(each) for kind, each in _RECORD.findall(str(records)) if kind == record_type), None)
 
     def writes(self, filters: Filters) -> Iterator[Entry]:
@@ -159,13 +159,13 @@ class Log:
             where, values = f"seq BETWEEN ? AND ? AND {where}", [*self.span(filters.run_id), *values]
         return self._entries(f"{_ON_WRITES} AND {where} ORDER BY seq", values, _scope(filters))
 
-    def events(self, kind: str, after: int = 0) -> list[Entry]:
-        """The entries of one kind that belongs to no run, oldest first."""
+    def events(self, kind: str, after: int = 0, since: str | None = None) -> list[Entry]:
+        """The entries of a kind that belongs to no run, oldest first, but for archives that end before `since`."""
         source = f"{_OF_RUN} AND kind = ? AND seq > ? ORDER BY seq"
-        return list(self._entries(source, ["", kind, after], _of_run("")._replace(first=after)))
+        return list(self._entries(source, ["", kind, after], _of_run("")._replace(first=after, since=since)))
 
-    def replacements(self, after: int = 0) -> list[Entry]:
-        return self.events(DATA_REPLACED, after)
+    def replacements(self, after: int = 0, since: str | None = None) -> list[Entry]:
+        return self.events(DATA_REPLACED, after, since)
 
     def totals_since(self, seq: int) -> list[tuple[str, str, int, int]]:
         """Each identity's requests and rows after this entry, in one row for each part."""

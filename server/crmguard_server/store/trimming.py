@@ -9,7 +9,8 @@ from crmguard_server.store.tables import NO_DELETE
 
 TURN_SECONDS = 0.05
 """How long SQLite's one write lock is held at a time. The servers then have it for half as long."""
-_OLDEST = "DELETE FROM entries WHERE seq <= {last:d} AND seq < (SELECT min(seq) FROM entries) + {count:d}"
+# Of two upper bounds SQLite would search by one alone, and read the whole log for the other.
+_OLDEST = "DELETE FROM entries WHERE seq < {least}((SELECT min(seq) FROM entries) + {count:d}, {last:d} + 1)"
 
 
 def trim_sqlite(db: sqlite3.Connection, last: int, advance: Callable[[int], object]) -> bool:
@@ -17,7 +18,7 @@ def trim_sqlite(db: sqlite3.Connection, last: int, advance: Callable[[int], obje
 
     def delete_some() -> bool:
         db.execute("DROP TRIGGER IF EXISTS entries_no_delete")  # no other connection ever sees it gone
-        deleted = db.execute(_OLDEST.format(last=last, count=200)).rowcount
+        deleted = db.execute(_OLDEST.format(least="min", last=last, count=200)).rowcount
         db.execute(NO_DELETE)
         advance(deleted)
         return deleted > 0
@@ -39,7 +40,7 @@ def trim_postgres(owner_url: str, last: int, advance: Callable[[int], object]) -
     from crmguard_server.store.postgres.connection import connect, explained
 
     with explained(owner_url), connect(owner_url) as db:
-        while deleted := db.execute(_OLDEST.format(last=last, count=5_000)).rowcount:
+        while deleted := db.execute(_OLDEST.format(least="least", last=last, count=5_000)).rowcount:
             advance(deleted)
         db.execute("VACUUM (TRUNCATE false) entries")  # truncating would lock the table
 
