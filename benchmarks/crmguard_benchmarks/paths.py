@@ -26,7 +26,7 @@ from crmguard_simulator.logins import stdio_credential
 from crmguard_simulator.people import Person
 from crmguard_simulator.stack import Stack
 
-CALLS, GATED_WRITES, STARTS = 300, 30, 7
+CALLS, GATED_WRITES, STARTS = 300, 30, 9
 BARE = "a bare SDK server"
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import http.client
 import json
+import random
 import subprocess
 import tempfile
 import time
@@ -66,10 +67,10 @@ class Caller:
 
 
 def medians(calls: dict[str, Callable[[], bytes]], rounds: int = ROUNDS, expected: str = SUCCESS) -> dict[str, float]:
-    """Milliseconds. The calls take turns, so that the machine's noise falls on all alike."""
+    """Milliseconds. The calls take shuffled turns, so that the machine's noise falls on all alike."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
-        for name, call in calls.items():
+        for name, call in random.sample(list(calls.items()), len(calls)):
             started = time.perf_counter()
             answer = call()
             times[name].append((time.perf_counter() - started) * 1000)

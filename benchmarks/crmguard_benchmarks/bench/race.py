@@ -39,7 +39,9 @@ from crmguard_simulator.stack import Stack
 
 CONNECTIONS = 32
 CURRENT_NODE = 24
-FIRST_WARM_SECONDS, WARM_SECONDS = 3, 1
+WARM_SECONDS = 1
+COMPILING_SECONDS = 8
+"""Node compiles as it runs, so it is given this long before the first round, in each era."""
 DEAL: dict[str, object] = {"deal_id": 4821}
 GET, NOTES = ("deal_get", DEAL), ("deal_notes_list", DEAL)
 SEARCH: tuple[str, dict[str, object]] = ("crm_search", {"query": "opportunity 4821"})
@@ -69,13 +71,15 @@ def race(home: Home, peers: Sequence[str], rounds: int, seconds: int) -> dict[st
     with ExitStack() as running:
         entrants, missing = _line_up(home, peers, running)
         results: dict[tuple[str, str], list[dict[str, float]]] = {(each.name, each.workload): [] for each in entrants}
-        warm: set[str] = set()
+        with err.status("Warming up"):
+            for entrant in entrants:
+                if entrant.name == "typescript-sdk" and entrant.workload != "summary":
+                    _measure(generate, entrant, COMPILING_SECONDS)
         with progress("Measuring", rounds * len(entrants)) as advance:
             for _ in range(rounds):
                 for entrant in random.sample(entrants, len(entrants)):
-                    warming = _measure(generate, entrant, WARM_SECONDS if entrant.name in warm else FIRST_WARM_SECONDS)
+                    warming = _measure(generate, entrant, WARM_SECONDS)
                     time.sleep(warming["p50_ms"] / 1000)  # for the calls that were still in flight
-                    warm.add(entrant.name)
                     results[entrant.name, entrant.workload].append(_measure(generate, entrant, seconds))
                     advance(1)
     rows = [
