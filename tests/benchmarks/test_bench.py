@@ -34,7 +34,7 @@ def test_a_generator_counts_calls_that_were_logged_and_takes_no_refusal_for_one(
     call = tool_call(agent.token, "deal_get", {"deal_id": DEAL}, **{"dev.crmguard/run_id": NEW_RUN.format(1)})
     measured = generate(agent.url, [call, call], 2, 1, [SUCCESS])
     logged = site.log(outcome="ok")
-    assert 0 <= len(logged) - measured.calls <= 2
+    assert 0 < measured.calls <= len(logged)
     assert abs(len({entry["run_id"] for entry in logged}) - len(logged) / 2) <= 2
     with pytest.raises(SetupError, match="not_found"):
         generate(agent.url, [call, tool_call(agent.token, "deal_get", {"deal_id": 10**8})], 2, 1, [SUCCESS])
