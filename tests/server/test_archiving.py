@@ -15,7 +15,10 @@ from crmguard_server.audit import direct
 from crmguard_server.audit.entry import new_entry
 from crmguard_server.config.home import Home
 from crmguard_server.evidence.reader import Log
+from crmguard_server.store.sqlite import soundness
+from crmguard_server.store.sqlite.schema import migrate
 from tests.audit_commands import answer, command, exported, refusal, with_the_mock
+from tests.mcp_client import Mcp
 from tests.sites import Site
 from tests.support import DEAL, NO_LIMITS, ROOT, environment, eventually, tamper
 
@@ -289,6 +292,29 @@ def test_space_is_freed_while_servers_run_and_the_log_stays_append_only(company,
         read(site)
         with site.database() as db, pytest.raises(sqlite3.IntegrityError, match="append-only"):
             db.execute("DELETE FROM entries")
+
+
+def test_a_log_of_format_1_is_archived_under_a_running_server_which_goes_on(company, stopped, tmp_path):
+    shutil.copytree(stopped.path / "secrets", tmp_path / "own")
+    with ExitStack() as running:
+        site = Site(company, stopped.path, running)
+        shutil.copytree(tmp_path / "own", stopped.path / "secrets", dirs_exist_ok=True)
+        agent = Mcp(site.url("read"), "")
+        assert agent.send("tools/list").response.status_code == 401
+        assert not answer(stopped, "archive", tmp_path / "old.zip")["shrunk"]
+        assert agent.send("tools/list").response.status_code == 401
+    assert [entry["seq"] for entry in exported(stopped)] == list(range(1, 10))
+    assert answer(stopped, "verify")["ok"]
+
+
+def test_a_server_starts_on_a_log_whose_archiving_is_still_in_the_wal(stopped, tmp_path):
+    migrate(stopped.state)
+    with closing(sqlite3.connect(stopped.state)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT 1 FROM entries").fetchall()  # it keeps later commits out of the file
+        answer(stopped, "archive", tmp_path / "old.zip")
+        assert soundness.head_in_file(stopped.state)[0] == 6
+        migrate(stopped.state)
 
 
 def test_a_reader_that_was_opened_earlier_still_finds_every_entry(site, archive):
