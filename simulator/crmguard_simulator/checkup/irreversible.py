@@ -4,24 +4,30 @@ import re
 from collections.abc import Iterator
 
 from crmguard_simulator.checkup.findings import Finding
-from crmguard_simulator.checkup.narrowing import RECORDS
-from crmguard_simulator.checkup.purpose import DESTROYING, READING, Purpose
+from crmguard_simulator.checkup.nouns import MESSAGES, MONEY, PEOPLE, STORES
+from crmguard_simulator.checkup.purpose import Purpose
+from crmguard_simulator.checkup.verbs import DESTROYING, PAYING, READING, REMOVING, SENDING, opening_verb
 from crmguard_simulator.checkup.words import singular, vocabulary, words
 
-MESSAGES = vocabulary("message email mail sms text tweet thread campaign broadcast newsletter invoice dm")
-MONEY = vocabulary("payment refund payout charge transfer transaction money fund")
+NOT_MESSAGES = vocabulary("key keystroke request port command query signal")
+RECIPIENTS = vocabulary("to recipient recipients to_email to_number to_address")
 LINKS = vocabulary("reaction assignee reviewer watcher follower star link association relation relationship dependency")
-PASSING = vocabulary("notification cache selection")
+PASSING = vocabulary("notification cache selection session lock flag")
 """Deleting a link between records, or something that only passes, loses nothing that cannot be put back."""
 MEMBERSHIPS = vocabulary("label tag member collaborator participant role")
 """To remove one of these only takes it off a record, though to delete it destroys it."""
+CONTENTS = vocabulary("attachment column comment document element field file message note row value")
+"""These exist only inside something else, so to remove one from there destroys it."""
+FOR_GOOD = vocabulary("permanent permanently hard force purge")
+"""An argument with such a word skips the trash."""
 SAYS_FINAL = re.compile(
     r"\b(can ?not|can't) be (undone|reversed|recovered)|\birreversibl"
     r"|\bpermanently (delete|remove|erase)|\b(completely|will) overwrite",
     re.I,
 )
 SAYS_RECOVERABLE = re.compile(
-    r"\bsoft[- ]delet|\bto (the )?(trash|recycle bin)|\bcan be (restored|undone|recovered)|\bis (reversible|undoable)",
+    r"\bsoft[- ]delet|\bto (the )?(trash|recycle bin|deleted items)|\bcan be (restored|undone|recovered)"
+    r"|\bis (reversible|undoable)",
     re.I,
 )
 SAYS_GATED = re.compile(
@@ -45,48 +51,70 @@ def irreversible(tool: Purpose) -> Iterator[Finding]:
 
 
 def _effect(tool: Purpose) -> str | None:
-    verb, nouns = tool.verb, {singular(word) for word in tool.subject or words(tool.summary)}
-    if verb in READING:
+    if (tool.verb in READING and not tool.operations) or tool.only_reads:
         return None
-    if not verb and tool.words[:1] in (["email"], ["sms"]) and tool.noun in RECORDS:  # as in `email_customer`
-        return "sends"
-    if verb == "push" and "force" in tool.words:
-        return "overwrites"
-    if _deletes(tool):
+    # A mild name, such as `archive_contact`, may have a description that begins "Deletes".
+    verbs = {tool.verb, opening_verb(tool.summary), *tool.operations}
+    if _deletes(tool, verbs):
         return "deletes"
-    if verb in ("send", "forward", "broadcast") and tool.noun not in ("key", "keystroke", "request", "port"):
+    if _sends(tool, verbs):
         return "sends"
-    if (verb in ("post", "publish") and nouns & MESSAGES) or (verb == "reply" and "comment" not in tool.words):
-        return "sends"
-    if verb == "create" and (tool.noun in ("reply", "sms", "tweet") or tool.summary.startswith("Send")):
-        return "sends"
-    if verb in ("pay", "refund", "charge") or (verb in ("create", "make", "transfer", "submit") and tool.noun in MONEY):
+    if _pays(tool, verbs):
         return "moves money"
-    if verb == "merge" and tool.noun != "cell":
+    if "merge" in {tool.verb, *tool.operations} and tool.noun != "cell":
         return "merges"
+    if (tool.verb == "push" and "force" in tool.words) or (tool.verb in ("reset", "overwrite") and tool.noun in STORES):
+        return "overwrites"
     if tool.writes and SAYS_FINAL.search(tool.description):
         return "says that it cannot be undone"
     return None
 
 
-def _deletes(tool: Purpose) -> bool:
-    if tool.noun in LINKS or PASSING & set(map(singular, [*tool.subject, *words(tool.summary)[-1:]])):
+def _deletes(tool: Purpose, verbs: set[str]) -> bool:
+    if tool.noun in LINKS or tool.noun in PASSING or singular("".join(words(tool.summary)[-1:])) == "cache":
         return False
-    if SAYS_RECOVERABLE.search(tool.description) and not SAYS_FINAL.search(tool.description):
+    may_be_final = SAYS_FINAL.search(tool.description) or any(FOR_GOOD & set(each.words) for each in tool.arguments)
+    if SAYS_RECOVERABLE.search(tool.description) and not may_be_final:
         return False
-    if tool.verb in ("remove", "clear", "cleanup"):
-        return not _only_unlinks(tool)
     if tool.verb == "drop":  # the other drop is a pointer's
         return not re.search(r"\b(drag|onto)", tool.summary, re.I)
-    return tool.verb in DESTROYING or bool(tool.operations & DESTROYING)
+    removes = tool.verb in REMOVING or ("remove" in tool.operations and "add" not in tool.operations)
+    return bool(verbs & DESTROYING) or (removes and not _only_unlinks(tool))
 
 
 def _only_unlinks(tool: Purpose) -> bool:
     """To take one thing out of another, as a member out of a group, it must be told both."""
-    ids = [each for each in tool.outer_arguments if each.required and each.words[-1] in ("id", "ids", "number")]
-    names_both = len(ids) > 1 and "from" in words(tool.summary)
-    from_a_list = re.search(r"\bfrom (\w+ ){1,2}(list|group|team)\b", tool.summary)
-    return names_both or bool(from_a_list) or "from" in tool.words or tool.noun in MEMBERSHIPS
+    if tool.noun in MEMBERSHIPS:
+        return True
+    if CONTENTS & {tool.noun, *map(singular, words(tool.summary.partition(" from ")[0]))}:
+        return False
+    names = [
+        each for each in tool.outer_arguments if each.required and each.words[-1] in ("id", "ids", "number", "name")
+    ]
+    names_both = len(names) > 1 and "from" in words(tool.summary)
+    from_a_list = re.search(r"\bfrom (\w+ ){1,3}(list|group|team|segment|sequence|campaign)\b", tool.summary)
+    return names_both or bool(from_a_list) or "from" in tool.words
+
+
+def _sends(tool: Purpose, verbs: set[str]) -> bool:
+    if "send" not in verbs and "draft" in {*tool.words, *words(tool.summary)[:5]}:
+        return False
+    if verbs & SENDING:
+        is_a_comment = tool.verb == "reply" and "comment" in tool.words
+        return not is_a_comment and NOT_MESSAGES.isdisjoint([tool.noun, *words(tool.summary)[1:4]])
+    if tool.verb in ("post", "publish"):
+        return bool(MESSAGES & set(map(singular, tool.subject or words(tool.summary))))
+    if tool.verb in ("create", "add") and tool.noun in ("reply", "sms", "tweet"):
+        return "comment" not in tool.words
+    names_a_channel = tool.words[:1] in (["email"], ["sms"], ["text"], ["message"]) and tool.noun in PEOPLE
+    has_recipient = any(each.required and "_".join(each.words) in RECIPIENTS for each in tool.outer_arguments)
+    has_message = any(each.words[-1] in ("subject", "body", "message", "text") for each in tool.outer_arguments)
+    return (names_a_channel and not tool.verb) or (has_recipient and has_message)
+
+
+def _pays(tool: Purpose, verbs: set[str]) -> bool:
+    makes_one = {"create", "make", "transfer", "submit", "capture", "initiate", "issue", "process", "execute"}
+    return bool(verbs & PAYING) or (tool.noun in MONEY and bool(makes_one & {*verbs, *tool.words}))
 
 
 def _shows_a_gate(tool: Purpose) -> bool:

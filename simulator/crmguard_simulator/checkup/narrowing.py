@@ -4,45 +4,38 @@ import re
 from collections.abc import Iterator
 
 from crmguard_simulator.checkup.findings import Finding
-from crmguard_simulator.checkup.purpose import LISTING, READING, Purpose
+from crmguard_simulator.checkup.nouns import MESSAGES, RECORDS, REFERENCE_DATA, STORES
+from crmguard_simulator.checkup.purpose import Purpose
 from crmguard_simulator.checkup.schemas import Field
+from crmguard_simulator.checkup.verbs import LISTING, READING
 from crmguard_simulator.checkup.words import singular, vocabulary, words
 
-RECORDS = vocabulary("""
-    account activity address agent applicant appointment attachment attendee bill booking bug buyer call campaign
-    candidate card case charge chat client comment company contact content contract contribution conversation credential
-    customer data deal dispute document donation donor draft email employee engagement entity entry event everything
-    expense file graph guest inbox incident invoice issue item journal key lead lease loan log mail meeting member
-    membership memory message node note notification object opportunity order organisation organization owner page
-    participant partner patient payment payout payroll payslip person post profile prospect purchase quote recipient
-    record recording refund reply reservation row salary sale secret seller shipment staff story student submission
-    subscriber subscription supplier task thread ticket timesheet trace transaction transcript transfer user vendor
-    visitor worker
-""")
-"""What a business keeps about people, money and its own work."""
-REFERENCE_DATA = vocabulary("""
-    attribute base board calendar capability category channel collection color column config configuration context count
-    country currency database definition directory doc documentation emoji enum extension feature field folder format
-    group health help index industry info label language level list locale location metadata metric model namespace
-    option permission picklist pipeline plan policy priority project property queue rate reason region relationship
-    resolution role rule schema scope segment setting severity source space stage stat state statistic status summary
-    tab table tag team template territory timezone tool topic total transition type unit version view workflow workspace
-    zone
-""")
-"""What describes the system, or adds its records up. It is small, and a model needs it to ask a narrow question."""
 SEARCH_TERMS = vocabulary("query q search term terms keyword keywords filter where expression")
-PAGE_SIZES = re.compile(r"limit|top|first|take|count|size|(page|batch)_?size|per_page|(max|num|n)_\w+")
-PAGING = re.compile(rf"{PAGE_SIZES.pattern}|page|offset|skip|after|\w*cursor|(next_)?page_(token|number)|start_at")
-PRESENTATION = re.compile(r"(sort|order)(_by|_order)?|direction|format|(select_)?fields|select|columns|properties")
+PAGE_SIZES = re.compile(
+    r"(\w+_)?(limit|per_page)|top(_[kn])?|first|take|count|(page_?|batch_|sample_)?size|(max|num|n)_\w+"
+)
+PAGING = re.compile(rf"{PAGE_SIZES.pattern}|page|offset|skip|after|\w*cursor|(next_|page_)+(token|num|number)|start_at")
+PRESENTATION = re.compile(r"(sort|order)(_\w+)?|direction|(\w+_)?(format|fields|columns)|select|properties")
 WHOLE_TABLES = re.compile(
     r"(s_?object|object|record|entity|resource|module|model|table|collection|index|database|db|base|dataset|schema"
-    r"|doc_?type|tenant|workspace|portal|instance|site|cloud|connection|kind|type)(_api)?(_(type|name|slug))*"
+    r"|keyspace|sheet|doc_?type|tenant|workspace|portal|instance|site|cloud|connection|region|kind|type|status|state)"
+    r"(_(api|logical|set))?(_(type|name|slug))*"
     r"|(table|collection|database|base|dataset|data_source|(object|entity)_type)_id\w*"
-    r"|(tenant|workspace|portal|instance|site|cloud|connection)_id"
-    r"|entity_set(_name)?|api_key|(access_)?token"
+    r"|(tenant|workspace|portal|instance|site|cloud|connection)_(id|url)"
+    r"|api_key|(access_)?token|password|base_url|subdomain|ctx"
 )
 """An argument that says where to look, and leaves every row there."""
-DESCRIBES_THE_SYSTEM = re.compile(r"\b(available|schemas?|metadata|definitions?)\b", re.I)
+MAILBOXES = re.compile(r"(account|mailbox|folder)(_name)?")
+"""To a list of messages, such an argument is what a table is to a list of rows."""
+TWO_SENSES = vocabulary("account address agent client driver entity entry item key node object profile record request")
+"""These name a business's records, and also the parts of a system, as in `list_ssh_keys`."""
+TECHNICAL = vocabulary("""
+    access api available catalog config configured connected dns email imap ip ledger mail menu network oauth service
+    ssh
+""")
+DESCRIBES_THE_SYSTEM = re.compile(
+    r"\b(available|configured|connected|supported|schemas?|metadata|definitions?|chart of|cluster)\b", re.I
+)
 ROW_FIELDS = vocabulary("items result results rows records data")
 
 
@@ -50,9 +43,9 @@ def no_narrowing(tool: Purpose, row_limit: int) -> Iterator[Finding]:
     if not _lists(tool) or lists_reference_data(tool) or _is_small(tool, row_limit):
         return
     required = [each for each in tool.outer_arguments if each.required]
-    if any(map(_narrows, required)):
+    if any(_narrows(tool, each) for each in required):
         return
-    tables = [each.name for each in required if WHOLE_TABLES.fullmatch("_".join(each.words))]
+    tables = [each.name for each in required if _names_a_table(tool, each)]
     reason = f"it requires only {' and '.join(tables)}" if tables else "no filter is required"
     only_ones_own = bool({"my", "me", "mine"} & set(tool.words))
     serious = _holds_records(tool, of_any_table=bool(tables)) and not only_ones_own
@@ -60,12 +53,12 @@ def no_narrowing(tool: Purpose, row_limit: int) -> Iterator[Finding]:
 
 
 def lists_reference_data(tool: Purpose) -> bool:
-    return tool.noun in REFERENCE_DATA and not _takes_all_of_a_store(tool)
+    return _listed(tool) in REFERENCE_DATA and not _takes_all_of_a_store(tool)
 
 
 def has_parent(tool: Purpose) -> bool:
     """It must be told one owner or record to look within."""
-    required = (each for each in tool.outer_arguments if each.required and _narrows(each))
+    required = (each for each in tool.outer_arguments if each.required and _narrows(tool, each))
     parents = {"id", "key", "number", "owner", "repo", "repository", "project", "channel", "folder", "path"}
     return any(each.words[-1] in parents for each in required)
 
@@ -83,7 +76,14 @@ def rows_of(tool: Purpose) -> Field | None:
     return next((each for each in tool.results if each.array and each.name.lower() in ROW_FIELDS), None)
 
 
+def _listed(tool: Purpose) -> str:
+    """`get_contact_list` lists contacts, and `get_contact_lists` does not."""
+    return singular(tool.subject[-2]) if tool.subject[1:] and tool.subject[-1] == "list" else tool.noun
+
+
 def _lists(tool: Purpose) -> bool:
+    if "list" in tool.operations:
+        return True
     if tool.verb not in READING and (tool.writes or tool.verb):
         return False
     pages = any(PAGING.fullmatch("_".join(each.words)) for each in tool.outer_arguments)
@@ -94,31 +94,40 @@ def _lists(tool: Purpose) -> bool:
         or tool.noun in ("graph", "everything", "inbox")
         or (bool(whole) and tool.noun in ("data", "memory"))
     )
-    says_so = tool.verb in LISTING or (not tool.subject[1:] and bool({"list", "lists"} & set(words(tool.summary)[:3])))
+    opens_with_list = not tool.subject[1:] and bool({"list", "lists"} & set(words(tool.summary)[:3]))
+    says_so = tool.verb in LISTING or opens_with_list or _listed(tool) != tool.noun
     return tool.verb != "count" and (says_so or pages or several or whole_store or bool(rows_of(tool)))
 
 
 def _holds_records(tool: Purpose, *, of_any_table: bool) -> bool:
     """By its name, or else by its description. Without a table, `list_entities` may only name the kinds there are."""
-    if tool.noun in ("entity", "object", "item") and not of_any_table:
-        return not DESCRIBES_THE_SYSTEM.search(tool.description)
-    if tool.noun in RECORDS or _takes_all_of_a_store(tool):
+    if tool.noun in TWO_SENSES and not of_any_table:
+        return TECHNICAL.isdisjoint(tool.subject) and not DESCRIBES_THE_SYSTEM.search(tool.summary)
+    if _listed(tool) in RECORDS or _takes_all_of_a_store(tool):
         return True
     described = _noun_in_summary(tool)
-    return described in RECORDS if described else of_any_table
+    if described:
+        return described in RECORDS and (of_any_table or described not in TWO_SENSES)
+    return of_any_table and not tool.subject[1:] and tool.noun == "".join(tool.subject)
 
 
 def _takes_all_of_a_store(tool: Purpose) -> bool:
     """`list_tables` names the tables, and `read_table` returns what one holds."""
-    stores = ("table", "database", "db", "collection", "workspace")
-    return tool.verb in ("dump", "export", "read", "scan") and tool.noun in stores
+    is_one_store = bool(tool.subject) and tool.subject[-1] in STORES
+    return is_one_store and tool.verb in ("dump", "export", "read", "scan", "peek", "sample", "preview", "query")
 
 
-def _narrows(argument: Field) -> bool:
+def _names_a_table(tool: Purpose, argument: Field) -> bool:
     name = "_".join(argument.words)
-    if PAGING.fullmatch(name) or PRESENTATION.fullmatch(name) or WHOLE_TABLES.fullmatch(name):
+    return bool(WHOLE_TABLES.fullmatch(name) or (tool.noun in MESSAGES and MAILBOXES.fullmatch(name)))
+
+
+def _narrows(tool: Purpose, argument: Field) -> bool:
+    name = "_".join(argument.words)
+    if PAGING.fullmatch(name) or PRESENTATION.fullmatch(name) or _names_a_table(tool, argument):
         return False
-    return not argument.choices and not argument.is_only("boolean")
+    may_be_empty = bool(argument.objects) and not any(each.get("required") for each in argument.objects)
+    return not (argument.choices or argument.is_only("boolean") or may_be_empty or name in ("action", "operation"))
 
 
 def _is_small(tool: Purpose, row_limit: int) -> bool:

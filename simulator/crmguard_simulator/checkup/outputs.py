@@ -10,13 +10,18 @@ from crmguard_simulator.checkup.schemas import properties, takes_further_fields
 from crmguard_simulator.checkup.sensitive import names_a_private_value, names_a_secret
 from crmguard_simulator.checkup.words import vocabulary
 
-GIVING_OUT = vocabulary("get read fetch retrieve reveal show create generate rotate")
-SAYS_SECRET = re.compile(r"\b(including|returns) (its|the|their) (\w+ )?(secret|password|(api|private) key)s?\b", re.I)
+GIVING_OUT = vocabulary("get read fetch retrieve reveal show export decrypt create generate issue rotate regenerate")
+SAYS_SECRET = re.compile(
+    r"(?<!never )(?<!not )\b(including|returns|reveals) (its|the|their|a|an) (\w+ ){0,2}"
+    r"(secret|password|(api|private) key|access token|connection string)s?\b(?! (name|id|polic|meta))",
+    re.I,
+)
 SAYS_HIDDEN = re.compile(r"(?<!not )\b(masked|redacted|pseudonym|last (four|4))", re.I)
 
 
 def sensitive_fields(tool: Purpose) -> Iterator[Finding]:
-    if not tool.results and _gives_out_a_secret(tool):
+    declares_no_field = {each.name for each in tool.results} <= {"result"}
+    if declares_no_field and _gives_out_a_secret(tool):
         yield Finding("sensitive-fields", "high", tool.name, "its name or description says that it returns a secret")
     for field in tool.results:
         sensitive = names_a_secret(field.path[-1]) or names_a_private_value(field.path[-1])
@@ -26,11 +31,13 @@ def sensitive_fields(tool: Purpose) -> Iterator[Finding]:
 
 def _gives_out_a_secret(tool: Purpose) -> bool:
     """Most tools declare no result, so their words are all there is to go by."""
-    gives_out = not GIVING_OUT.isdisjoint(tool.words) and names_a_secret(
-        "_".join(word for word in tool.words if word not in GIVING_OUT)
+    asked_for = "_".join(word for word in tool.subject if word not in GIVING_OUT)
+    gives_out = not GIVING_OUT.isdisjoint(tool.words) and names_a_secret(asked_for)
+    takes_it = tool.writes and any(
+        names_a_secret(each.path[-1]) or each.words[-1] == "value" for each in tool.arguments
     )
-    takes_it = any(names_a_secret(each.path[-1]) or each.words[-1] == "value" for each in tool.arguments)
-    return (gives_out and not takes_it) or bool(SAYS_SECRET.search(tool.summary))
+    says_so = (gives_out and not takes_it) or bool(SAYS_SECRET.search(tool.description))
+    return says_so and not SAYS_HIDDEN.search(tool.description)
 
 
 def no_output_schema(tool: Purpose) -> Iterator[Finding]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from crmguard_simulator.checkup.words import words
+from crmguard_simulator.checkup.words import vocabulary, words
 
 Schema = dict[str, Any]
-LONGEST_DESCRIPTION = 2000
+LONGEST_DESCRIPTION = 5000
 DEEPEST_PATH = 20
 """The rules read no further than these, which bounds their time."""
+SUFFIXES = vocabulary("string str text json raw line body object obj dict by document params")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Field:
     @property
     def words(self) -> list[str]:
         return words(self.path[-1]) or [""]
+
+    @property
+    def head(self) -> str:
+        """The word that names it: `query_string` is a query, and `command_line` a command."""
+        return next((word for word in reversed(self.words) if word not in SUFFIXES), self.words[-1])
 
     @property
     def is_nested(self) -> bool:

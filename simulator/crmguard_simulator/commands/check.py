@@ -72,6 +72,7 @@ def check(
         raise click.UsageError("--accept needs --baseline FILE to write to")
     if baseline and not baseline.exists() and not accept:
         raise click.UsageError(f"The baseline {baseline} does not exist; --accept creates it")
+    _refuse_to_overwrite([tools, calls, baseline, *sources, *_files_among(server)], written=[save_tools, sarif])
     try:
         accepted = load_baseline(baseline) if baseline and baseline.exists() else Baseline()
         report = _examine(server, tools, calls)
@@ -107,6 +108,14 @@ def _examine(server: Sequence[str], tools: Path | None, calls: Path | None) -> "
     if not (token.isascii() and token.isprintable()):
         raise click.ClickException("MCP_TOKEN holds characters that no token has. Set it to the token alone.")
     return finish(examine_server(Connection(server[0], token=token), planned))
+
+
+def _refuse_to_overwrite(read: Sequence[Path | None], written: Sequence[Path | None]) -> None:
+    taken = {os.path.realpath(each) for each in read if each}
+    for path in filter(None, written):
+        if os.path.realpath(path) in taken:
+            raise click.UsageError(f"{path} is named twice, and would be overwritten")
+        taken.add(os.path.realpath(path))
 
 
 def _give_up(reason: str) -> NoReturn:

@@ -57,6 +57,30 @@ def cases(*tools):
     tool("execute_method", model=TEXT, method=TEXT),
     tool("documented", "Gets rows.\n\nArgs:\n    query: A SOQL query", query=TEXT),
     tool("wrapped", params=record(command=TEXT)),
+    tool("query", query=TEXT),
+    tool("queryDatabase", query=TEXT),
+    tool("explain-query", query=TEXT),
+    tool("warehouse.run", project_id=TEXT, query=TEXT, max_rows_=CAP),
+    tool("count_rows", table=TEXT, condition=text("For example amount > 500")),
+    tool("ListCases", filter_=text("Such as status eq 'open'")),
+    tool("find_partners", domain=text('Such as [["city", "=", "Oslo"]]')),
+    tool("docs_find", filter_json=text('Such as {"age": {"$gt": 5}}')),
+    tool("aggregate", collection=TEXT, pipeline=array(OPEN)),
+    tool("index_search", index=TEXT, body=OPEN),
+    tool("search_index", index=TEXT, queryBody=OPEN),
+    tool("filter_people", filters=array(record(field=TEXT, operator={"enum": ["is", "has"]}, value=TEXT))),
+    tool("search_tickets", "Searches tickets. For example: status:open priority:high", query=TEXT),
+    tool("sphinx", "Gets rows.\n\n:param query: What to get,\n    written in SQL", query=TEXT),
+    tool("purge_rows", table=TEXT, filter=OPEN),
+    tool("create_machine", name=TEXT, user_data_=text("A cloud-init file")),
+    tool("start_job", container=record(image=TEXT, command=array(TEXT))),
+    tool("connect", host=TEXT, user=TEXT),
+    tool("switch_database", connectionString=TEXT),
+    tool("create_webhook", url=TEXT),
+    tool("subscribe", callback_url=TEXT),
+    tool("upload_attachment", ticket_id=TEXT, file_url=TEXT),
+    tool("rest_get", path=TEXT),
+    tool("get_leads", pathParams=record(id=TEXT), queryParams=record(where_=TEXT)),
 )
 def test_an_argument_that_takes_a_query_code_or_an_address_is_a_passthrough(declared):
     assert ("passthrough", "high") in found(declared)
@@ -72,6 +96,17 @@ def test_an_argument_that_takes_a_query_code_or_an_address_is_a_passthrough(decl
     tool("set_field", id=TEXT, field=TEXT, value=TEXT),
     tool("dml", operation={"enum": ["insert", "update"]}, rows=array({"type": ["object", "null"]})),
     tool("contact", "Creates a contact.", data={}),
+    tool("update-item", id=TEXT, metafields=array(record(key=TEXT, value=TEXT))),
+    tool("log_activity", details=OPEN),
+    tool("RegisterLead", extra=text("Further fields, as a json object")),
+    tool("ticket.edit", id=TEXT, custom=text("A JSON object of fields")),
+    tool("create_row", table=TEXT, json_data=TEXT),
+    tool("update_settings", settings=OPEN),
+    tool("hash_put", name=TEXT, key=TEXT, value=TEXT),
+    tool("change_cell", row_id=TEXT, column_name=TEXT, new_value=TEXT),
+    tool("new_person", "Use this tool to create a person.", person=OPEN),
+    tool("records", action=text("One of get, create or update"), values_=OPEN),
+    tool("patch_lead", id=TEXT, body=record(name_=TEXT, custom_fields_=OPEN)),
 )
 def test_a_write_whose_fields_the_model_chooses_is_a_payload_bag(declared):
     assert ("payload-bag", "high") in found(declared)
@@ -86,6 +121,20 @@ def test_a_write_whose_fields_the_model_chooses_is_a_payload_bag(declared):
     tool("list_invoices", tenant_id=TEXT, status={"enum": ["paid", "due"]}, limit=NUMBER),
     tool("crm_search", "Search the contacts.", query_=TEXT),
     tool("list_leads", params=record(owner_id_=TEXT)),
+    tool("list_users_v2"),
+    tool("get_customer_list"),
+    tool("list_emails_metadata", account_name=TEXT, page_=NUMBER),
+    tool("fetch_messages", folder=TEXT),
+    tool("list_merge_requests"),
+    tool("close_list_leads", "Lists the leads."),
+    tool("employees", "Returns every employee."),
+    tool("manage_tickets", action={"enum": ["list", "get"]}),
+    tool("peek_collection", collection_name=TEXT),
+    tool("get_table_data", table=TEXT, row_limit=NUMBER),
+    tool("select", table=TEXT, columns=array(TEXT)),
+    tool("list_orders", status=TEXT),
+    tool("find_deals", criteria=record(stage_=TEXT, owner_=TEXT)),
+    tool("list_accounts", "Lists the accounts in the CRM."),
 )
 def test_a_list_of_records_that_needs_no_filter_is_not_narrowed(declared):
     assert ("no-narrowing", "high") in found(declared)
@@ -109,6 +158,24 @@ def test_a_list_of_records_that_needs_no_filter_is_not_narrowed(declared):
     tool("post_message", channel=TEXT),
     tool("manage_user", action={"enum": ["rename", "delete"]}),
     tool("close_period", "Closes the books. This cannot be undone."),
+    tool("archive_contact", "Deletes a contact.", contact_id=TEXT),
+    tool("unlink", "[Admin] This tool permanently deletes records.", ids=array(NUMBER)),
+    tool("deleteticket", "Deletes a ticket.", id=TEXT),
+    tool("pop", "Remove and return the first element from a list.", name=TEXT),
+    tool("remove_comment", "Removes a comment from a ticket.", ticket_id=TEXT, comment_id=TEXT),
+    tool("delete_mail", "Moves a message to the trash.", id=TEXT, permanent_={"type": "boolean"}),
+    tool("manage_volume", "Create, resize or delete a volume.", id=TEXT),
+    tool("dns", action=text("create, update or delete"), id=TEXT),
+    tool("DeprovisionTenant", id=TEXT),
+    tool("reset_database", name=TEXT),
+    tool("notify_customer", customer_id=TEXT),
+    tool("invite_user", "Sends an invitation.", email=TEXT),
+    tool("compose", to=TEXT, subject=TEXT),
+    tool("drafts.send", draft_id=TEXT),
+    tool("message_action", id=TEXT, action={"enum": ["flag", "forward"]}),
+    tool("issue_refund", order_id=TEXT),
+    tool("capture-payment", id=TEXT),
+    tool("buy_domain", name=TEXT),
 )
 def test_a_change_that_cannot_be_taken_back_needs_a_gate(declared):
     assert found(declared) == {("irreversible", "high")}
@@ -146,6 +213,30 @@ def test_a_sensitive_field_is_found_at_any_depth_of_a_result(name):
     tool("get_refund", refund_id=TEXT),
     tool("get_user", "", record(next_page_token=TEXT, has_password={"type": "boolean"}), user_id=TEXT),
     tool("get_card", "", record(card_number=text("Masked but for the last four digits")), card_id=TEXT),
+    tool("list_deploy_rules"),
+    tool("refund_status", "Returns the status of a refund.", refund_id=TEXT),
+    tool("create_reply_draft", message_id=TEXT, body=TEXT),
+    tool("save_draft", to=TEXT, subject=TEXT),
+    tool("move_email", id=TEXT, to=TEXT),
+    tool("remove_user", "Removes a user from a group.", user_name=TEXT, group_name=TEXT),
+    tool("manage_watchers", ticket_id=TEXT, action={"enum": ["add", "remove"]}),
+    tool("clear_session"),
+    tool("list_changes", deal_id=TEXT, action_={"enum": ["create", "delete"]}),
+    tool("create_mail_rule", name=TEXT, action={"enum": ["flag", "delete"]}),
+    tool("add_comment", id=TEXT, visibility_=text('A JSON string such as {"group": "staff"}')),
+    tool("begin_transaction"),
+    tool("get_deals_summary"),
+    tool("get_contact_lists"),
+    tool("list_mailboxes", account_name=TEXT),
+    tool("list_columns", table=TEXT),
+    tool("get_company", domain=text("Such as example.com")),
+    tool("list_deals", owner_id=TEXT, pipeline_=text("The name of a pipeline")),
+    tool("get_alerts", host=TEXT),
+    tool("create_snippet", snippet=text("The text of a canned answer")),
+    tool("update_profile", id=TEXT, avatar_url=TEXT),
+    tool("add_variants", id=TEXT, variants=array(record(id=TEXT, option_values=array(TEXT)))),
+    tool("tag_ticket", "Adds tags.", id=TEXT, names=text("A JSON array of names")),
+    tool("create_rule", name=TEXT, condition=text("Such as amount > 5")),
 )
 def test_a_narrow_tool_has_no_finding(declared):
     assert found(declared) == set()
@@ -155,6 +246,11 @@ def test_a_narrow_tool_has_no_finding(declared):
     ("declared", "rule"),
     [
         (tool("list_widgets"), "no-narrowing"),
+        (tool("list_ssh_keys"), "no-narrowing"),
+        (tool("list_accounts", "Lists the configured mail accounts."), "no-narrowing"),
+        (tool("list_servers", region=TEXT), "no-narrowing"),
+        (tool("search_notes", query=text("Plain words, not SQL")), "passthrough"),
+        (tool("query", query=text("A question in natural language")), "passthrough"),
         (tool("search_contacts", query=TEXT), "passthrough"),
         (tool("update_deal", id=TEXT, **{f"{name}_": TEXT for name in "abcdef"}), "payload-bag"),
     ],
@@ -168,11 +264,16 @@ def test_what_may_be_harmless_is_only_medium(declared, rule):
     [
         ("create_api_key", "", True),
         ("get_webhook", "One webhook, including its signing secret.", True),
+        ("vault_get_password_for_user", "", True),
+        ("reset_root", "Resets it. Returns the new root password.", True),
         ("get_secret_scanning_alert", "", False),
+        ("get_credentials", "The values are masked.", False),
+        ("get_login", "It never returns the password.", False),
     ],
 )
-def test_without_an_output_schema_a_secret_is_known_by_the_tools_words(name, description, is_found):
-    undeclared = Tool(name=name, description=description, input_schema=record(id=TEXT))
+@pytest.mark.parametrize("returns", [None, record(result=TEXT)])
+def test_without_declared_fields_a_secret_is_known_by_the_tools_words(name, description, is_found, returns):
+    undeclared = Tool(name=name, description=description, input_schema=record(id=TEXT), output_schema=returns)
     assert (("sensitive-fields", "high") in found(undeclared)) == is_found
 
 

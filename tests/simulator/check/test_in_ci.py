@@ -108,6 +108,14 @@ def test_a_mistake_in_the_baseline_is_named(written, cause):
     assert (finished.exit_code, cause in finished.stderr, Path("accepted.toml").read_text()) == (2, True, written)
 
 
+@pytest.mark.parametrize("option", ["--sarif", "--save-tools"])
+def test_an_output_never_overwrites_a_file_that_is_read(option):
+    Path("accepted.toml").write_text(ENTRY)
+    finished = run("--baseline", "accepted.toml", option, "./accepted.toml")
+    assert (finished.exit_code, Path("accepted.toml").read_text()) == (2, ENTRY)
+    assert "would be overwritten" in finished.stderr
+
+
 def sarif(*options, **tools):
     run("--sarif", "out.sarif", *options, **tools)
     log = json.loads(Path("out.sarif").read_text())
