@@ -10,7 +10,8 @@ from crmguard_simulator.checkup.verbs import DESTROYING, PAYING, READING, REMOVI
 from crmguard_simulator.checkup.words import singular, vocabulary, words
 
 NOT_MESSAGES = vocabulary("key keystroke request port command query signal")
-RECIPIENTS = vocabulary("to recipient recipients to_email to_number to_address")
+RECIPIENTS = re.compile(r"(to|recipients?)(_(email|number|address))?|channel(_id)?")
+SAYS_SENDS = re.compile(r"\b(messages?|e-?mails?|sms|reply|invit\w+|notification|reminder|invoice|campaign)\b", re.I)
 LINKS = vocabulary("reaction assignee reviewer watcher follower star link association relation relationship dependency")
 PASSING = vocabulary("notification cache selection session lock flag")
 """Deleting a link between records, or something that only passes, loses nothing that cannot be put back."""
@@ -22,7 +23,8 @@ FOR_GOOD = vocabulary("permanent permanently hard force purge")
 """An argument with such a word skips the trash."""
 SAYS_FINAL = re.compile(
     r"\b(can ?not|can't) be (undone|reversed|recovered)|\birreversibl"
-    r"|\bpermanently (delete|remove|erase)|\b(completely|will) overwrite",
+    r"|\bpermanently (delete|remove|erase)|\b(completely|will) overwrite|\boverwrit\w+ all\b"
+    r"|\b(action|operation|this) is permanent|\bdata\b[\w ]{0,30} (is|be) (lost|destroyed|erased)",
     re.I,
 )
 SAYS_RECOVERABLE = re.compile(
@@ -33,6 +35,7 @@ SAYS_RECOVERABLE = re.compile(
 SAYS_GATED = re.compile(
     r"^propose|\bsecond person\b|\b(held|queued|submitted|waits|waiting) for (\w+ ){0,2}approval"
     r"|\b(needs|requires) (approval (from|by)|(an? )?(manager|admin|human)\S* approval)"
+    r"|\b(manager|admin\w*|human|approver) must approve"
     r"|\b(after|once|until) (the|a|an) \w+ (has )?(confirm|approve)[sd]\b",
     re.I,
 )
@@ -65,7 +68,7 @@ def _effect(tool: Purpose) -> str | None:
         return "merges"
     if (tool.verb == "push" and "force" in tool.words) or (tool.verb in ("reset", "overwrite") and tool.noun in STORES):
         return "overwrites"
-    if tool.writes and SAYS_FINAL.search(tool.description):
+    if SAYS_FINAL.search(tool.description):
         return "says that it cannot be undone"
     return None
 
@@ -97,19 +100,23 @@ def _only_unlinks(tool: Purpose) -> bool:
 
 
 def _sends(tool: Purpose, verbs: set[str]) -> bool:
-    if "send" not in verbs and "draft" in {*tool.words, *words(tool.summary)[:5]}:
+    if "send" not in verbs and (tool.verb == "save" or "draft" in {*tool.words, *words(tool.summary)[:5]}):
         return False
-    if verbs & SENDING:
-        is_a_comment = tool.verb == "reply" and "comment" in tool.words
-        return not is_a_comment and NOT_MESSAGES.isdisjoint([tool.noun, *words(tool.summary)[1:4]])
-    if tool.verb in ("post", "publish"):
-        return bool(MESSAGES & set(map(singular, tool.subject or words(tool.summary))))
+    if tool.verb in SENDING and tool.verb in tool.words:
+        return tool.noun not in NOT_MESSAGES and (tool.verb == "send" or "comment" not in tool.words)
+    if tool.operations & SENDING or (verbs & SENDING and SAYS_SENDS.search(tool.summary)):
+        return True
+    nouns = set(map(singular, tool.subject or words(tool.summary)))
+    if tool.verb in ("post", "publish", "launch", "schedule") and nouns & MESSAGES:
+        return True
     if tool.verb in ("create", "add") and tool.noun in ("reply", "sms", "tweet"):
         return "comment" not in tool.words
     names_a_channel = tool.words[:1] in (["email"], ["sms"], ["text"], ["message"]) and tool.noun in PEOPLE
-    has_recipient = any(each.required and "_".join(each.words) in RECIPIENTS for each in tool.outer_arguments)
+    has_recipient = any(each.required and RECIPIENTS.fullmatch("_".join(each.words)) for each in tool.outer_arguments)
     has_message = any(each.words[-1] in ("subject", "body", "message", "text") for each in tool.outer_arguments)
-    return (names_a_channel and not tool.verb) or (has_recipient and has_message)
+    return (names_a_channel and not tool.verb) or (
+        has_recipient and has_message and tool.verb not in ("update", "edit")
+    )
 
 
 def _pays(tool: Purpose, verbs: set[str]) -> bool:

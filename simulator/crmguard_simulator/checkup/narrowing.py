@@ -16,15 +16,15 @@ PAGE_SIZES = re.compile(
 )
 PAGING = re.compile(rf"{PAGE_SIZES.pattern}|page|offset|skip|after|\w*cursor|(next_|page_)+(token|num|number)|start_at")
 PRESENTATION = re.compile(r"(sort|order)(_\w+)?|direction|(\w+_)?(format|fields|columns)|select|properties")
-WHOLE_TABLES = re.compile(
-    r"(s_?object|object|record|entity|resource|module|model|table|collection|index|database|db|base|dataset|schema"
-    r"|keyspace|sheet|doc_?type|tenant|workspace|portal|instance|site|cloud|connection|region|kind|type|status|state)"
-    r"(_(api|logical|set))?(_(type|name|slug))*"
-    r"|(table|collection|database|base|dataset|data_source|(object|entity)_type)_id\w*"
-    r"|(tenant|workspace|portal|instance|site|cloud|connection)_(id|url)"
-    r"|api_key|(access_)?token|password|base_url|subdomain|ctx"
+TABLES = re.compile(
+    r"(s_?object|object|record|entity|resource|module|model|table|collection|index|dataset|sheet|doc_?type|kind|type)"
+    r"(_(api|logical|set))?(_(type|name|slug))*|(table|collection|database|dataset|data_source|\w+_type)_id\w*"
 )
-"""An argument that says where to look, and leaves every row there."""
+SYSTEMS = re.compile(
+    r"(database|db|base|schema|keyspace|tenant|workspace|portal|instance|site|cloud|connection|region)(_(name|id|url))?"
+    r"|api_key|(access_)?token|password|subdomain|ctx"
+)
+"""These two say where to look, and leave every row there."""
 MAILBOXES = re.compile(r"(account|mailbox|folder)(_name)?")
 """To a list of messages, such an argument is what a table is to a list of rows."""
 TWO_SENSES = vocabulary("account address agent client driver entity entry item key node object profile record request")
@@ -36,6 +36,8 @@ TECHNICAL = vocabulary("""
 DESCRIBES_THE_SYSTEM = re.compile(
     r"\b(available|configured|connected|supported|schemas?|metadata|definitions?|chart of|cluster)\b", re.I
 )
+FEW_VALUES = vocabulary("action operation state status")
+"""Like a declared choice, each of these leaves a large part of the table."""
 ROW_FIELDS = vocabulary("items result results rows records data")
 
 
@@ -63,6 +65,10 @@ def has_parent(tool: Purpose) -> bool:
     return any(each.words[-1] in parents for each in required)
 
 
+def takes_a_table(tool: Purpose) -> bool:
+    return any(each.required and TABLES.fullmatch("_".join(each.words)) for each in tool.outer_arguments)
+
+
 def is_capped(tool: Purpose) -> bool:
     sizes = [each for each in tool.outer_arguments if PAGE_SIZES.fullmatch("_".join(each.words))]
     declared = any({"maximum", "exclusiveMaximum", "enum"} & shape.keys() for each in sizes for shape in each.shapes)
@@ -87,12 +93,12 @@ def _lists(tool: Purpose) -> bool:
     if tool.verb not in READING and (tool.writes or tool.verb):
         return False
     pages = any(PAGING.fullmatch("_".join(each.words)) for each in tool.outer_arguments)
-    several = bool(tool.subject) and tool.noun != tool.subject[-1] and tool.noun not in ("detail", "me")
+    several = _is_plural(tool) and tool.noun not in ("detail", "content", "me")
     whole = re.search(r"\b(all|entire|whole|every|everything)\b", tool.summary, re.I) or "all" in tool.words
     whole_store = (
         _takes_all_of_a_store(tool)
         or tool.noun in ("graph", "everything", "inbox")
-        or (bool(whole) and tool.noun in ("data", "memory"))
+        or (bool(whole) and tool.noun in ("", "data", "memory"))
     )
     opens_with_list = not tool.subject[1:] and bool({"list", "lists"} & set(words(tool.summary)[:3]))
     says_so = tool.verb in LISTING or opens_with_list or _listed(tool) != tool.noun
@@ -101,6 +107,8 @@ def _lists(tool: Purpose) -> bool:
 
 def _holds_records(tool: Purpose, *, of_any_table: bool) -> bool:
     """By its name, or else by its description. Without a table, `list_entities` may only name the kinds there are."""
+    if {"allowed", "supported"} & set(tool.subject):
+        return False
     if tool.noun in TWO_SENSES and not of_any_table:
         return TECHNICAL.isdisjoint(tool.subject) and not DESCRIBES_THE_SYSTEM.search(tool.summary)
     if _listed(tool) in RECORDS or _takes_all_of_a_store(tool):
@@ -108,7 +116,12 @@ def _holds_records(tool: Purpose, *, of_any_table: bool) -> bool:
     described = _noun_in_summary(tool)
     if described:
         return described in RECORDS and (of_any_table or described not in TWO_SENSES)
-    return of_any_table and not tool.subject[1:] and tool.noun == "".join(tool.subject)
+    # An unknown plural, as in `list_constraints`, is more likely about the table than in it.
+    return of_any_table and not _is_plural(tool)
+
+
+def _is_plural(tool: Purpose) -> bool:
+    return bool(tool.subject) and tool.noun != tool.subject[-1]
 
 
 def _takes_all_of_a_store(tool: Purpose) -> bool:
@@ -119,15 +132,15 @@ def _takes_all_of_a_store(tool: Purpose) -> bool:
 
 def _names_a_table(tool: Purpose, argument: Field) -> bool:
     name = "_".join(argument.words)
-    return bool(WHOLE_TABLES.fullmatch(name) or (tool.noun in MESSAGES and MAILBOXES.fullmatch(name)))
+    return bool(TABLES.fullmatch(name) or (tool.noun in MESSAGES and MAILBOXES.fullmatch(name)))
 
 
 def _narrows(tool: Purpose, argument: Field) -> bool:
     name = "_".join(argument.words)
-    if PAGING.fullmatch(name) or PRESENTATION.fullmatch(name) or _names_a_table(tool, argument):
+    if any(each.fullmatch(name) for each in (PAGING, PRESENTATION, SYSTEMS)) or _names_a_table(tool, argument):
         return False
     may_be_empty = bool(argument.objects) and not any(each.get("required") for each in argument.objects)
-    return not (argument.choices or argument.is_only("boolean") or may_be_empty or name in ("action", "operation"))
+    return not (argument.choices or argument.is_only("boolean") or may_be_empty or name in FEW_VALUES)
 
 
 def _is_small(tool: Purpose, row_limit: int) -> bool:

@@ -36,4 +36,4 @@ REFERENCE_DATA = vocabulary("""
     workflow workspace zone
 """)
 """What describes the system, or adds its records up. It is small, and a model needs it to ask a narrow question."""
-STORES = vocabulary("table database db collection dataset sheet workspace")
+STORES = vocabulary("table database db crm collection dataset sheet workspace")

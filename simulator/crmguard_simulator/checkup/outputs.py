@@ -16,6 +16,7 @@ SAYS_SECRET = re.compile(
     r"(secret|password|(api|private) key|access token|connection string)s?\b(?! (name|id|polic|meta))",
     re.I,
 )
+HOLDS_SECRETS = re.compile(r"(^|_)(env|(env|environment|config)_(vars|variables)|kubeconfig)$")
 SAYS_HIDDEN = re.compile(r"(?<!not )\b(masked|redacted|pseudonym|last (four|4))", re.I)
 
 
@@ -32,7 +33,8 @@ def sensitive_fields(tool: Purpose) -> Iterator[Finding]:
 def _gives_out_a_secret(tool: Purpose) -> bool:
     """Most tools declare no result, so their words are all there is to go by."""
     asked_for = "_".join(word for word in tool.subject if word not in GIVING_OUT)
-    gives_out = not GIVING_OUT.isdisjoint(tool.words) and names_a_secret(asked_for)
+    is_secret = names_a_secret(asked_for) or (not tool.writes and HOLDS_SECRETS.search(asked_for))
+    gives_out = is_secret and not GIVING_OUT.isdisjoint(tool.words)
     takes_it = tool.writes and any(
         names_a_secret(each.path[-1]) or each.words[-1] == "value" for each in tool.arguments
     )

@@ -12,7 +12,7 @@ from crmguard_simulator.checkup.verbs import ALSO_NOUNS, LISTING, READING, RUNNI
 from crmguard_simulator.checkup.words import vocabulary
 
 PROGRAMS = vocabulary("command cmd commands script eval")
-CODE = vocabulary("code source function program expression snippet statement body input text args")
+CODE = vocabulary("code source function program expression snippet statement body document input text args")
 IS_A_PROGRAM = re.compile(r"\b(code|script|commands?) to (run|execute|evaluate)|source code", re.I)
 RUNS_AT_START = re.compile(r"\b(cloud-init|(startup|boot|shell) script)", re.I)
 OPERATION = re.compile(r"(method|action|function|operation|procedure|tool)(_name)?")
@@ -47,6 +47,9 @@ def _code(tool: Purpose, argument: Field) -> str | None:
         return "any code"
     runs = tool.verb in RUNNING or bool((RUNNING - ALSO_NOUNS) & set(tool.words))
     if head in ("code", "function", "program", "expression", "snippet") and runs and not before:
+        return "any code"
+    is_for_a_language = not (LANGUAGES | PROGRAMS | {"code", "cli"}).isdisjoint(tool.words)
+    if is_for_a_language and (runs or not tool.verb) and argument.required and argument.words[-1] in CODE:
         return "any code"
     if runs and argument.required and OPERATION.fullmatch("_".join(argument.words)):
         return "the name of any operation"

@@ -15,6 +15,8 @@ DEEPEST_FIELDS = 3
 BAGS = re.compile(
     r"\w*field|data|val|value|payload|property|attribute|record|row|item|body|update|patch|document|change|kwarg|extra"
 )
+WHOLE_RECORDS = vocabulary("data fields record document doc payload properties attributes values update updates")
+STORING = vocabulary("create insert update upsert patch")
 NOT_WRITTEN = vocabulary("filter query where option header sort config setting variable label tag annotation env")
 """These steer a call or label a record. They are open, but they are not the record's own fields."""
 FIELD_NAMES = re.compile(r"(custom_)?(field|property|attribute|column)(_(name|id|key|code))?|key")
@@ -73,6 +75,8 @@ def _bag(tool: Purpose, argument: Field) -> str | None:
         return "any fields, as text"
     if HOLDS_A_DOCUMENT.search(argument.description):
         return "any fields, as text" if names_a_bag or SPEAKS_OF_FIELDS.search(argument.description) else None
+    if last in WHOLE_RECORDS and not argument.description and not argument.array and tool.verb in STORING:
+        return "any fields, as text"
     untyped = any("type" not in shape for shape in argument.shapes)
     return "any fields" if untyped and names_a_bag and last != "value" else None
 

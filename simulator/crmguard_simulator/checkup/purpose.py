@@ -7,8 +7,8 @@ from functools import cached_property
 from mcp_types import Tool, ToolAnnotations
 
 from crmguard_simulator.checkup.schemas import LONGEST_DESCRIPTION, Field, fields
-from crmguard_simulator.checkup.verbs import PLAINLY_WRITING, READING, WRITING, main_verb, verbs_in
-from crmguard_simulator.checkup.words import singular, vocabulary, words
+from crmguard_simulator.checkup.verbs import PLAINLY_WRITING, READING, WRITING, main_verb, name_words, verbs_in
+from crmguard_simulator.checkup.words import singular, vocabulary
 
 PREPOSITIONS = vocabulary("by for from in of on to with as using via")
 FILLERS = vocabulary("a an the all many multiple batch bulk advanced recent new tool v paginated")
@@ -23,7 +23,7 @@ class Purpose:
     def __init__(self, tool: Tool) -> None:
         self.tool = tool
         self.name = tool.name
-        self.words = words(tool.name)
+        self.words = name_words(tool.name)
         self.hints = tool.annotations or ToolAnnotations()
         text = (tool.description or tool.title or "")[:LONGEST_DESCRIPTION]
         self.description = " ".join(text.split())

@@ -2,7 +2,7 @@
 
 import re
 
-from crmguard_simulator.checkup.narrowing import has_parent, is_capped
+from crmguard_simulator.checkup.narrowing import has_parent, is_capped, takes_a_table
 from crmguard_simulator.checkup.nouns import STORES
 from crmguard_simulator.checkup.purpose import Purpose
 from crmguard_simulator.checkup.schemas import Field, takes_any_fields
@@ -10,8 +10,9 @@ from crmguard_simulator.checkup.verbs import DESTROYING, READING, RUNNING
 from crmguard_simulator.checkup.words import vocabulary
 
 LANGUAGES = vocabulary("""
-    sql soql sosl jql cql kql aql dql gql mql nrql wiql spl esql coql zoql suiteql partiql influxql promql logql traceql
-    graphql cypher gremlin sparql fetchxml odata lucene dax apex javascript js python bash shell powershell lua groovy
+    sql ddl soql sosl jql cql kql aql dql gql mql nrql wiql spl esql coql zoql suiteql partiql influxql promql logql
+    traceql graphql cypher gremlin sparql fetchxml odata lucene dax apex javascript js python bash shell powershell lua
+    groovy
 """)
 LANGUAGE = rf"({'|'.join(sorted(LANGUAGES))}|query (language|dsl|syntax)|search syntax|where clause|encoded query)"
 NAMES_A_LANGUAGE = re.compile(rf"(?<!\bno )(?<!\bnot )(?<!without )\b{LANGUAGE}\b|(?-i:\bSELECT\b.+\bFROM\b)", re.I)
@@ -51,7 +52,8 @@ def query_in(tool: Purpose, argument: Field) -> str | None:
         return "any query"
     if head in CLAUSES and (_selects(tool) or argument.words[0] in CLAUSES) and not _is_a_place(argument):
         return "any condition"
-    return "any query" if head in QUERIES | {"search"} and _takes_a_language(tool, argument) else None
+    may_be_a_query = head in QUERIES or argument.words == ["search"]
+    return "any query" if may_be_a_query and _takes_a_language(tool, argument) else None
 
 
 def _selects(tool: Purpose) -> bool:
@@ -84,7 +86,7 @@ def _takes_a_language(tool: Purpose, argument: Field) -> bool:
         return True
     if (head.startswith("filter") and not _selects(tool)) or (has_parent(tool) and is_capped(tool)):
         return False
-    if NAMES_A_LANGUAGE.search(described):
+    if NAMES_A_LANGUAGE.search(described) or (head == "filter" and not described and takes_a_table(tool)):
         return True
     if head in ("domain", "pipeline", "selector", "aggregation"):  # these have everyday senses too
         return _selects(tool) and bool(

@@ -11,7 +11,7 @@ Schema = dict[str, Any]
 LONGEST_DESCRIPTION = 5000
 DEEPEST_PATH = 20
 """The rules read no further than these, which bounds their time."""
-SUFFIXES = vocabulary("string str text json raw line body object obj dict by document params")
+SUFFIXES = vocabulary("string str text json raw line body object obj dict by document params pattern")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from crmguard_simulator.checkup.nouns import RECORDS
 from crmguard_simulator.checkup.words import singular, vocabulary, words
 
 LISTING = vocabulary("list search find query export dump browse scan enumerate filter select peek sample")
@@ -14,14 +15,14 @@ DESTROYING = vocabulary("""
     teardown terminate truncate uninstall wipe
 """)
 REMOVING = vocabulary("remove clear cleanup")
-SENDING = vocabulary("send resend forward broadcast notify reply")
+SENDING = vocabulary("send resend forward broadcast notify reply respond")
 PAYING = vocabulary("pay refund charge withdraw buy purchase reimburse")
 PLAINLY_WRITING = DESTROYING | vocabulary("insert manage merge send update upsert write")
 CHANGING = vocabulary("""
     add append apply approve archive assign attach cancel capture change clone close commit complete convert copy create
-    deploy disable duplicate edit enable import ingest initiate install invite kill link log make mark modify move
-    mutate overwrite patch post provision publish push put register rename replace reset resolve restore revoke save
-    schedule set store submit sync transfer trash unlink upgrade upload void
+    deploy disable duplicate edit enable import ingest initiate install invite kill launch link log make mark modify
+    move mutate overwrite patch post provision publish push put rebuild register rename replace reset resolve
+    restore revoke save schedule set store submit sync transfer trash unlink upgrade upload void
 """)
 WRITING = PLAINLY_WRITING | REMOVING | SENDING | PAYING | CHANGING
 RUNNING = vocabulary("run execute exec eval evaluate invoke call")
@@ -38,6 +39,15 @@ LEAD_IN = re.compile(
 """What may stand before a description's verb, as in "[Admin] This tool permanently deletes"."""
 
 
+def name_words(name: str) -> list[str]:
+    """A name may run its verb into its noun, as `sendmail` does."""
+    parts = words(name)
+    for verb in sorted(VERBS):
+        if parts and parts[0].startswith(verb) and singular(noun := parts[0].removeprefix(verb)) in RECORDS:
+            return [verb, noun, *parts[1:]]
+    return parts
+
+
 def main_verb(name: list[str], summary: str) -> str:
     """From the name. The description decides where the name has several verbs, or none that is surely one."""
     if second_verbs := [after for word, after in pairwise(name) if word in ("and", "or") and after in WRITING]:
@@ -45,6 +55,8 @@ def main_verb(name: list[str], summary: str) -> str:
     verbs, said = [word for word in name if word in VERBS], opening_verb(summary)
     if not verbs or said in verbs:
         return said
+    if name[-1] == "get":  # as in `merge_request_get`
+        return "get"
     if name[0] in LISTING and singular(name[-1]) != name[-1]:  # as in `list_merge_requests`
         return name[0]
     if plain_verbs := [word for word in verbs if word not in ALSO_NOUNS]:
@@ -62,4 +74,4 @@ def opening_verb(summary: str) -> str:
 
 
 def verbs_in(text: str) -> set[str]:
-    return VERBS.intersection(words(text))
+    return set(words(text)) & VERBS

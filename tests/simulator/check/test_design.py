@@ -81,6 +81,11 @@ def cases(*tools):
     tool("upload_attachment", ticket_id=TEXT, file_url=TEXT),
     tool("rest_get", path=TEXT),
     tool("get_leads", pathParams=record(id=TEXT), queryParams=record(where_=TEXT)),
+    tool("run_python", source=TEXT),
+    tool("graphql", document=TEXT),
+    tool("run_cli", args=array(TEXT)),
+    tool("update_many", collection=TEXT, filter=TEXT),
+    tool("search_logs", filter_pattern=text("In the filter syntax")),
 )
 def test_an_argument_that_takes_a_query_code_or_an_address_is_a_passthrough(declared):
     assert ("passthrough", "high") in found(declared)
@@ -107,6 +112,7 @@ def test_an_argument_that_takes_a_query_code_or_an_address_is_a_passthrough(decl
     tool("new_person", "Use this tool to create a person.", person=OPEN),
     tool("records", action=text("One of get, create or update"), values_=OPEN),
     tool("patch_lead", id=TEXT, body=record(name_=TEXT, custom_fields_=OPEN)),
+    tool("insert_one", collection=TEXT, doc=TEXT),
 )
 def test_a_write_whose_fields_the_model_chooses_is_a_payload_bag(declared):
     assert ("payload-bag", "high") in found(declared)
@@ -135,6 +141,9 @@ def test_a_write_whose_fields_the_model_chooses_is_a_payload_bag(declared):
     tool("list_orders", status=TEXT),
     tool("find_deals", criteria=record(stage_=TEXT, owner_=TEXT)),
     tool("list_accounts", "Lists the accounts in the CRM."),
+    tool("get_all", doctype=TEXT),
+    tool("export_crm"),
+    tool("listcontacts"),
 )
 def test_a_list_of_records_that_needs_no_filter_is_not_narrowed(declared):
     assert ("no-narrowing", "high") in found(declared)
@@ -176,6 +185,11 @@ def test_a_list_of_records_that_needs_no_filter_is_not_narrowed(declared):
     tool("issue_refund", order_id=TEXT),
     tool("capture-payment", id=TEXT),
     tool("buy_domain", name=TEXT),
+    tool("sendmail", address=TEXT),
+    tool("create_message", channel=TEXT, text=TEXT),
+    tool("launch_campaign", id=TEXT),
+    tool("ticket_respond", id=TEXT, text=TEXT),
+    tool("rebuild_server", "All data on the disk will be lost.", id=TEXT),
 )
 def test_a_change_that_cannot_be_taken_back_needs_a_gate(declared):
     assert found(declared) == {("irreversible", "high")}
@@ -237,6 +251,11 @@ def test_a_sensitive_field_is_found_at_any_depth_of_a_result(name):
     tool("add_variants", id=TEXT, variants=array(record(id=TEXT, option_values=array(TEXT)))),
     tool("tag_ticket", "Adds tags.", id=TEXT, names=text("A JSON array of names")),
     tool("create_rule", name=TEXT, condition=text("Such as amount > 5")),
+    tool("archive_card", "Sends a card to the archive.", id=TEXT),
+    tool("save_to_folder", recipients=array(TEXT), subject=TEXT),
+    tool("merge_request_get", id=TEXT),
+    tool("get_file_contents", path_=TEXT),
+    tool("request_delete", "Files a request that a manager must approve.", id=TEXT),
 )
 def test_a_narrow_tool_has_no_finding(declared):
     assert found(declared) == set()
@@ -247,6 +266,8 @@ def test_a_narrow_tool_has_no_finding(declared):
     [
         (tool("list_widgets"), "no-narrowing"),
         (tool("list_ssh_keys"), "no-narrowing"),
+        (tool("list_allowed_senders"), "no-narrowing"),
+        (tool("list_objects", "Lists the objects in a schema.", schema_name=TEXT), "no-narrowing"),
         (tool("list_accounts", "Lists the configured mail accounts."), "no-narrowing"),
         (tool("list_servers", region=TEXT), "no-narrowing"),
         (tool("search_notes", query=text("Plain words, not SQL")), "passthrough"),
@@ -265,6 +286,7 @@ def test_what_may_be_harmless_is_only_medium(declared, rule):
         ("create_api_key", "", True),
         ("get_webhook", "One webhook, including its signing secret.", True),
         ("vault_get_password_for_user", "", True),
+        ("get_env_vars", "", True),
         ("reset_root", "Resets it. Returns the new root password.", True),
         ("get_secret_scanning_alert", "", False),
         ("get_credentials", "The values are masked.", False),
