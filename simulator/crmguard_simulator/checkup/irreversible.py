@@ -82,7 +82,8 @@ def _deletes(tool: Purpose, verbs: set[str]) -> bool:
     if tool.verb == "drop":  # the other drop is a pointer's
         return not re.search(r"\b(drag|onto)", tool.summary, re.I)
     removes = tool.verb in REMOVING or ("remove" in tool.operations and "add" not in tool.operations)
-    return bool(verbs & DESTROYING) or (removes and not _only_unlinks(tool))
+    has_a_switch = any(each.words == ["delete"] and each.is_only("boolean") for each in tool.arguments)
+    return bool(verbs & DESTROYING) or has_a_switch or (removes and not _only_unlinks(tool))
 
 
 def _only_unlinks(tool: Purpose) -> bool:
@@ -114,14 +115,13 @@ def _sends(tool: Purpose, verbs: set[str]) -> bool:
     names_a_channel = tool.words[:1] in (["email"], ["sms"], ["text"], ["message"]) and tool.noun in PEOPLE
     has_recipient = any(each.required and RECIPIENTS.fullmatch("_".join(each.words)) for each in tool.outer_arguments)
     has_message = any(each.words[-1] in ("subject", "body", "message", "text") for each in tool.outer_arguments)
-    return (names_a_channel and not tool.verb) or (
-        has_recipient and has_message and tool.verb not in ("update", "edit")
-    )
+    is_addressed = has_recipient and has_message and tool.verb not in ("update", "edit")
+    return is_addressed or (names_a_channel and not tool.verb)
 
 
 def _pays(tool: Purpose, verbs: set[str]) -> bool:
     makes_one = {"create", "make", "transfer", "submit", "capture", "initiate", "issue", "process", "execute"}
-    return bool(verbs & PAYING) or (tool.noun in MONEY and bool(makes_one & {*verbs, *tool.words}))
+    return bool(verbs & PAYING) or (tool.noun in MONEY and bool(makes_one & {*verbs, *tool.words[:-1]}))
 
 
 def _shows_a_gate(tool: Purpose) -> bool:

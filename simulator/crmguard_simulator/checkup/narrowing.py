@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from crmguard_simulator.checkup.findings import Finding
 from crmguard_simulator.checkup.nouns import MESSAGES, RECORDS, REFERENCE_DATA, STORES
@@ -58,6 +59,7 @@ def lists_reference_data(tool: Purpose) -> bool:
     return _listed(tool) in REFERENCE_DATA and not _takes_all_of_a_store(tool)
 
 
+@lru_cache(maxsize=1)
 def has_parent(tool: Purpose) -> bool:
     """It must be told one owner or record to look within."""
     required = (each for each in tool.outer_arguments if each.required and _narrows(tool, each))
@@ -65,10 +67,12 @@ def has_parent(tool: Purpose) -> bool:
     return any(each.words[-1] in parents for each in required)
 
 
+@lru_cache(maxsize=1)
 def takes_a_table(tool: Purpose) -> bool:
     return any(each.required and TABLES.fullmatch("_".join(each.words)) for each in tool.outer_arguments)
 
 
+@lru_cache(maxsize=1)
 def is_capped(tool: Purpose) -> bool:
     sizes = [each for each in tool.outer_arguments if PAGE_SIZES.fullmatch("_".join(each.words))]
     declared = any({"maximum", "exclusiveMaximum", "enum"} & shape.keys() for each in sizes for shape in each.shapes)

@@ -25,7 +25,8 @@ def sensitive_fields(tool: Purpose) -> Iterator[Finding]:
     if declares_no_field and _gives_out_a_secret(tool):
         yield Finding("sensitive-fields", "high", tool.name, "its name or description says that it returns a secret")
     for field in tool.results:
-        sensitive = names_a_secret(field.path[-1]) or names_a_private_value(field.path[-1])
+        lists_keys = bool(field.array) and any(map(properties, field.objects))  # then their own fields decide
+        sensitive = (names_a_secret(field.path[-1]) and not lists_keys) or names_a_private_value(field.path[-1])
         if sensitive and not field.is_only("boolean") and not SAYS_HIDDEN.search(field.description):
             yield Finding("sensitive-fields", "high", tool.name, f"it returns {field.name}", field.name)
 

@@ -59,17 +59,19 @@ def _code(tool: Purpose, argument: Field) -> str | None:
 
 def _address(tool: Purpose, argument: Field) -> str | None:
     """An address that the tool goes to, and not one that it only stores."""
-    if not argument.takes_any_text or argument.is_nested:
+    if not argument.takes_any_text:
         return None
+    if HOSTS.fullmatch("_".join(argument.words)) and _connects(tool, argument):
+        return "any address"
     head = argument.head
+    if argument.is_nested or head not in ADDRESSES | {"path"}:
+        return None
     has_method = any(each.words[-1] == "method" for each in tool.outer_arguments)
     requests = bool(REQUESTING & set(tool.words)) or tool.verb in RUNNING
     if head == "endpoint" and len(argument.words) == 1:
         return "any endpoint"
     if head == "path" and (has_method or {"api", "rest", "http"} & set(tool.words) or "API" in argument.description):
         return "any endpoint"
-    if HOSTS.fullmatch("_".join(argument.words)) and _connects(tool):
-        return "any address"
     if head in ADDRESSES and DESTINATIONS & set(argument.words):
         return "any address"
     goes_there = re.search(
@@ -79,9 +81,9 @@ def _address(tool: Purpose, argument: Field) -> str | None:
     return "any address" if head in ADDRESSES and (requests or has_method or goes_there or only_reads_it) else None
 
 
-def _connects(tool: Purpose) -> bool:
+def _connects(tool: Purpose, host: Field) -> bool:
     """A host with a password is logged in to, where a host alone may be a filter."""
-    signs_in = any(each.words[-1] in ("password", "dsn") or each.head == "connection" for each in tool.outer_arguments)
+    signs_in = any(each.words[-1] in ("password", "dsn") or each.head == "connection" for each in tool.beside(host))
     return signs_in or bool({"connect", "connection"} & set(tool.words))
 
 

@@ -41,7 +41,8 @@ def payload_bags(tool: Purpose) -> Iterator[Finding]:
         if what := _bag(tool, argument):
             found = True
             name = singular(argument.words[-1])
-            only_steers = name in NOT_WRITTEN and not (name == tool.noun and name in ("config", "setting"))
+            is_its_subject = name == tool.noun and name in ("config", "setting")
+            only_steers = argument.path[0] == "ctx" or (name in NOT_WRITTEN and not is_its_subject)
             serious = sets_fields and len(argument.path) <= DEEPEST_FIELDS and not only_steers
             reason = f"{argument.name} takes {what}"
             yield Finding("payload-bag", "high" if serious else "medium", tool.name, reason, argument.name)
@@ -67,7 +68,8 @@ def _bag(tool: Purpose, argument: Field) -> str | None:
     names_a_bag = bool(BAGS.fullmatch(singular(last))) or singular(last) == tool.noun
     if last in ("fields", "attributes", "properties", "values") and any(map(takes_further_fields, argument.objects)):
         return "any fields"
-    if argument.array and names_a_bag and any(map(_is_name_and_value, argument.objects)):
+    lists_fields = argument.array and names_a_bag and last not in ("records", "rows", "items")
+    if lists_fields and any(map(_is_name_and_value, argument.objects)):
         return "any fields, as names and values"
     if argument.is_nested or not argument.takes_any_text:
         return None

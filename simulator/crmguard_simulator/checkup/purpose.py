@@ -10,7 +10,7 @@ from crmguard_simulator.checkup.schemas import LONGEST_DESCRIPTION, Field, field
 from crmguard_simulator.checkup.verbs import PLAINLY_WRITING, READING, WRITING, main_verb, name_words, verbs_in
 from crmguard_simulator.checkup.words import singular, vocabulary
 
-PREPOSITIONS = vocabulary("by for from in of on to with as using via")
+QUALIFIERS = vocabulary("by for from in of on to with as using via grouped sorted filtered")
 FILLERS = vocabulary("a an the all many multiple batch bulk advanced recent new tool v paginated")
 VIEWS = vocabulary("list page detail details info metadata content data")
 """`get_emails_metadata` is about emails."""
@@ -30,15 +30,22 @@ class Purpose:
         self.summary = " ".join(END_OF_SUMMARY.split(text.strip(), maxsplit=1)[0].split())
         self.arguments = [_described(each, text) for each in _unwrapped(fields(tool.input_schema))]
         self.outer_arguments = [each for each in self.arguments if not each.is_nested]
+        self._by_parent: dict[tuple[str, ...], list[Field]] = {}
+        for each in self.arguments:
+            self._by_parent.setdefault(each.path[:-1], []).append(each)
         self.results = fields(tool.output_schema or {})
         self.verb = main_verb(self.words, self.summary)
+
+    def beside(self, argument: Field) -> list[Field]:
+        """The arguments of the same object, itself among them."""
+        return self._by_parent[argument.path[:-1]]
 
     @cached_property
     def subject(self) -> list[str]:
         """What the verb acts on: the words after it, or else those before it, as in `deal_list`."""
         at = self.words.index(self.verb) if self.verb in self.words else -1
         for side in (self.words[at + 1 :], self.words[: max(at, 0)]):
-            end = next((index for index, word in enumerate(side) if word in PREPOSITIONS), len(side))
+            end = next((index for index, word in enumerate(side) if word in QUALIFIERS), len(side))
             if nouns := [word for word in side[:end] if word not in FILLERS and not word.isdigit()]:
                 is_a_view = len(nouns) > 1 and nouns[-1] in VIEWS and singular(nouns[-2]) != nouns[-2]
                 return nouns[:-1] if is_a_view else nouns

@@ -66,7 +66,7 @@ def _is_open_filter(tool: Purpose, argument: Field) -> bool:
     if not _selects(tool) or has_parent(tool):
         return False
     if argument.words[-1] in ("operator", "op"):
-        siblings = (each for each in tool.arguments if each.path[:-1] == argument.path[:-1] and each.takes_any_text)
+        siblings = (each for each in tool.beside(argument) if each.takes_any_text)
         return not tool.writes and any(
             each.words[0] in ("field", "property", "column", "attribute") for each in siblings
         )

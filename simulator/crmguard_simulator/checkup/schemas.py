@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from crmguard_simulator.checkup.words import vocabulary, words
@@ -29,7 +30,7 @@ class Field:
     def name(self) -> str:
         return ".".join(self.path)
 
-    @property
+    @cached_property
     def words(self) -> list[str]:
         return words(self.path[-1]) or [""]
 

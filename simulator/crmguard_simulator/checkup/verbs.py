@@ -19,10 +19,10 @@ SENDING = vocabulary("send resend forward broadcast notify reply respond")
 PAYING = vocabulary("pay refund charge withdraw buy purchase reimburse")
 PLAINLY_WRITING = DESTROYING | vocabulary("insert manage merge send update upsert write")
 CHANGING = vocabulary("""
-    add append apply approve archive assign attach cancel capture change clone close commit complete convert copy create
-    deploy disable duplicate edit enable import ingest initiate install invite kill launch link log make mark modify
-    move mutate overwrite patch post provision publish push put rebuild register rename replace reset resolve
-    restore revoke save schedule set store submit sync transfer trash unlink upgrade upload void
+    add append apply approve archive assign attach cancel capture change clone close commit complete configure convert
+    copy create deploy disable duplicate edit enable import ingest initiate install invite kill launch link log make
+    mark modify move mutate overwrite patch post provision publish push put rebuild register rename replace reset
+    resolve restore revoke save schedule set store submit sync transfer trash unlink upgrade upload void
 """)
 WRITING = PLAINLY_WRITING | REMOVING | SENDING | PAYING | CHANGING
 RUNNING = vocabulary("run execute exec eval evaluate invoke call")

@@ -86,6 +86,7 @@ def cases(*tools):
     tool("run_cli", args=array(TEXT)),
     tool("update_many", collection=TEXT, filter=TEXT),
     tool("search_logs", filter_pattern=text("In the filter syntax")),
+    tool("configure", outgoing=record(host=TEXT, password=TEXT)),
 )
 def test_an_argument_that_takes_a_query_code_or_an_address_is_a_passthrough(declared):
     assert ("passthrough", "high") in found(declared)
@@ -144,6 +145,7 @@ def test_a_write_whose_fields_the_model_chooses_is_a_payload_bag(declared):
     tool("get_all", doctype=TEXT),
     tool("export_crm"),
     tool("listcontacts"),
+    tool("get_deals_grouped_by_owner"),
 )
 def test_a_list_of_records_that_needs_no_filter_is_not_narrowed(declared):
     assert ("no-narrowing", "high") in found(declared)
@@ -190,6 +192,7 @@ def test_a_list_of_records_that_needs_no_filter_is_not_narrowed(declared):
     tool("launch_campaign", id=TEXT),
     tool("ticket_respond", id=TEXT, text=TEXT),
     tool("rebuild_server", "All data on the disk will be lost.", id=TEXT),
+    tool("apply_rules", rules=array(record(sender=TEXT, delete_={"type": "boolean"}))),
 )
 def test_a_change_that_cannot_be_taken_back_needs_a_gate(declared):
     assert found(declared) == {("irreversible", "high")}
@@ -256,6 +259,9 @@ def test_a_sensitive_field_is_found_at_any_depth_of_a_result(name):
     tool("merge_request_get", id=TEXT),
     tool("get_file_contents", path_=TEXT),
     tool("request_delete", "Files a request that a manager must approve.", id=TEXT),
+    tool("cancel_transfer", id=TEXT),
+    tool("create_zone_records", records=array(record(name=TEXT, type=TEXT, value=TEXT))),
+    tool("get_member", "", record(api_keys=array(record(id=TEXT, created=TEXT))), id=TEXT),
 )
 def test_a_narrow_tool_has_no_finding(declared):
     assert found(declared) == set()
@@ -266,6 +272,8 @@ def test_a_narrow_tool_has_no_finding(declared):
     [
         (tool("list_widgets"), "no-narrowing"),
         (tool("list_ssh_keys"), "no-narrowing"),
+        (tool("create_volume", name=TEXT, labels_=OPEN), "payload-bag"),
+        (tool("create_group", name=TEXT, ctx=record(meta_=OPEN)), "payload-bag"),
         (tool("list_allowed_senders"), "no-narrowing"),
         (tool("list_objects", "Lists the objects in a schema.", schema_name=TEXT), "no-narrowing"),
         (tool("list_accounts", "Lists the configured mail accounts."), "no-narrowing"),
