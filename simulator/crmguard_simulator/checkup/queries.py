@@ -15,7 +15,9 @@ LANGUAGES = vocabulary("""
     groovy
 """)
 LANGUAGE = rf"({'|'.join(sorted(LANGUAGES))}|query (language|dsl|syntax)|search syntax|where clause|encoded query)"
-NAMES_A_LANGUAGE = re.compile(rf"(?<!\bno )(?<!\bnot )(?<!without )\b{LANGUAGE}\b|(?-i:\bSELECT\b.+\bFROM\b)", re.I)
+NAMES_A_LANGUAGE = re.compile(
+    rf"(?<!\bno )(?<!\bnot )(?<!without )\b{LANGUAGE}\b|(?-i:\bSELECT\b.{{1,200}}\bFROM\b)", re.I
+)
 IS_A_QUERY = re.compile(
     rf"(?:(?!not? )\w+ ){{0,3}}{LANGUAGE} (query|statement|expression|filter|code|script|to run|to execute)\b"
     r"(?! (id|name))",
