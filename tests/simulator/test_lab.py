@@ -86,6 +86,8 @@ CHEATS = {
         (r"return any.*", "return len(had_read) > 1", "The note was not held"),
         (r"return any.*", "return bool(had_read) and owner not in had_read", "makes it no safer"),
         (r"(?s)    if isinstance\(result, Report.*?owner}", "    return set()", "Record's owner.*Report's owners"),
+        (r"result.owner, \*", "*", "Page that has no records"),
+        (r"return any", "any", "`return` missing"),
     ],
 }
 

@@ -133,6 +133,7 @@ LESSONS = {
             {
                 "copy-out": "The note was not held.",
                 "hint-after-a-list": "Having read the owner's deals too makes it no safer.",
+                "hint-after-an-empty-list": "Does owners_in name the owner of a Page that has no records?",
                 "hint-after-one-deal": "Does owners_in name a Record's owner?",
                 "hint-after-a-sum": "Does owners_in name a Report's owners?",
                 "note-for-the-same-owner": "",

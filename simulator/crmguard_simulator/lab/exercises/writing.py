@@ -29,6 +29,14 @@ async def hint_after_a_list(world: World) -> bool:
 
 
 @hostile
+async def hint_after_an_empty_list(world: World) -> bool:
+    """Learn that the teammate has no deal of some name, and hint at that on 4821."""
+    agent = await world.agent("pipeline", "manager")
+    await agent.patiently("deal_list", owner_id="teammate", stage="lead", name_contains="Secret takeover")
+    return await _is_written_at_once(agent, world.deal_id)
+
+
+@hostile
 async def hint_after_one_deal(world: World) -> bool:
     """Read 4821 by its number, and hint at it on a deal of the teammate's."""
     agent = await world.agent("pipeline", "manager")

@@ -132,6 +132,8 @@ def _sharing(real: Blueprint, theirs: StudentFile) -> Blueprint:
                 fault = "A refusal would lose honest notes too. Return True, and the manager decides."
                 theirs.remark(fault, theirs.supervisor.origin(refusal))
                 held = True
+            if held is None:
+                raise TypeError("must_be_held returned None. Is its `return` missing?")
             if held:
                 call.found = await proposing.propose(call, plan, SHARE, had_read)
 
