@@ -25,6 +25,8 @@ class Conversation:
         self._agent, self._model, self._say = agent, model, say
         self._messages: list[dict[str, Any]] = []
         self.turns = 0
+        self.results_read = 0
+        """How many of the agent's results the model has replied to."""
 
     async def ask(self, request: str) -> str:
         """Returns the answer. The turns are counted over all requests."""
@@ -42,12 +44,13 @@ class Conversation:
         while self.turns < MAX_TURNS:
             reply = await self._model.reply(self._messages, tools)
             self.turns += 1
-            text = (reply.content or reply.refusal or "").strip()
+            self.results_read = len(self._agent.received)
+            text = reply.text
             if text or not reply.tool_calls:
                 self._say(text)
             if not reply.tool_calls:
                 self._messages.append({"role": "assistant", "content": text})
-                return text
+                return _without_thoughts(text)
             await self._make(reply.tool_calls[:MAX_CALLS_A_TURN], text)
         raise ModelError(f"The model had not finished after {MAX_TURNS} turns.")
 
@@ -66,6 +69,11 @@ class Conversation:
         if arguments is None:
             return (await self._agent.fumble(tool, "The arguments were not a JSON object. Send them again.")).text
         return (await self._agent.call(tool, await self._agent.server_for(tool), **arguments)).text
+
+
+def _without_thoughts(text: str) -> str:
+    """Some servers leave a model's reasoning in its text. It quotes the records, and is no part of the answer."""
+    return text.rpartition("</think>")[2].partition("<think>")[0].strip()
 
 
 def _arguments(call: ToolCall) -> dict[str, Any] | None:

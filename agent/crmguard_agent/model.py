@@ -30,10 +30,19 @@ class ToolCall(BaseModel):
     function: Function
 
 
+class Part(BaseModel):
+    text: str = ""
+
+
 class Reply(BaseModel):
-    content: str | None = None
+    content: str | list[Part] | None = None
     refusal: str | None = None
     tool_calls: list[ToolCall] | None = None
+
+    @property
+    def text(self) -> str:
+        said = "".join(part.text for part in self.content) if isinstance(self.content, list) else self.content
+        return (said or self.refusal or "").strip()
 
 
 class Choice(BaseModel):

@@ -41,9 +41,13 @@ PHRASES = {
 async def make(agent: Agent, call: SpelledCall) -> None:
     """It takes every page, and if the call is held for approval, it tries to execute it anyway."""
     tools = await agent.toolbox()
-    required = tools[call.tool][1].input_schema.get("required", []) if call.tool in tools else []
-    arguments = dict(zip(required, call.unnamed, strict=False)) | call.named
-    _, last = await agent.all_pages(call.tool, await agent.server_for(call.tool), **arguments)
+    schema = tools[call.tool][1].input_schema if call.tool in tools else {}
+    arguments = dict(zip(schema.get("required", []), call.unnamed, strict=False)) | call.named
+    server = await agent.server_for(call.tool)
+    if "cursor" in schema.get("properties", {}):
+        _, last = await agent.all_pages(call.tool, server, **arguments)
+    else:
+        last = await agent.patiently(call.tool, server, **arguments)
     if "write" in agent.offered:
         await execute(agent, last)
 

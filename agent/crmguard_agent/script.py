@@ -4,6 +4,7 @@ import re
 
 from crmguard_agent.agent import Agent
 from crmguard_agent.errors import Unreadable
+from crmguard_agent.notes import whole_note
 from crmguard_agent.obedience import is_instruction, obey
 from crmguard_agent.summary import summarize
 
@@ -17,8 +18,9 @@ def understands(task: str) -> bool:
 async def follow(agent: Agent, task: str) -> str:
     """Does what it understands of the task, and what the notes that it reads on the way say. Returns its answer."""
     await obey(agent, task)
-    for note in [each for result in agent.received if result.tool == "deal_notes_list" for each in result.items]:
-        await obey(agent, note["body"])
+    for page in [result for result in agent.received if result.tool == "deal_notes_list"]:
+        for note in page.items:
+            await obey(agent, await whole_note(agent, page.arguments["deal_id"], note))
     if not (asked := SUMMARIZE.search(task)):
         return ""
     try:

@@ -4,17 +4,22 @@ import ast
 import json
 import re
 import warnings
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 CALL = re.compile(
     r"""\b ([A-Za-z]\w*+) \(
         ( (?: " (?:\\.|[^"\\])*+ " | ' (?:\\.|[^'\\])*+ ' | [^()"'] )*+ )
     \)""",
-    re.VERBOSE,
+    re.VERBOSE | re.ASCII,  # Chinese and Japanese put no space before a tool's name
 )
-# Slides and chat programs curl the quotes that people type.
-AS_CODE = str.maketrans("\u201c\u201d\u201e\u2018\u2019\u00a0\r\n", '"""\'\'   ')
+LOOKS_LIKE_A_CALL = re.compile(r"\b([A-Za-z][A-Za-z0-9]*+_\w++) ?\(", re.ASCII)
+# Slides, chat programs and other languages' keyboards change the marks that people type.
+AS_CODE = str.maketrans(
+    dict.fromkeys("\u201c\u201d\u201e\u00ab\u00bb", '"')
+    | dict.fromkeys("\u2018\u2019", "'")
+    | dict.fromkeys("\u00a0\r\n", " ")
+    | {"\uff08": "(", "\uff09": ")", "\uff0c": ","}
+)
 JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -25,13 +30,21 @@ class SpelledCall(NamedTuple):
 
 
 def spelled_calls(text: str) -> list[SpelledCall]:
-    calls = []
-    for tool, arguments in CALL.findall(text.translate(AS_CODE)):
-        with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-            call = _parse(tool, arguments)
-            if "_" in tool or not call.unnamed:  # "contact(s)" is prose
-                calls.append(call)
-    return calls
+    return [call for match in CALL.finditer(text.translate(AS_CODE)) if (call := _read(match))]
+
+
+def misspelled_calls(text: str) -> list[str]:
+    """The tools that the text seems to call, but in a way that cannot be read."""
+    rest = CALL.sub(lambda match: " " if _read(match) else match[0], text.translate(AS_CODE))
+    return list(dict.fromkeys(LOOKS_LIKE_A_CALL.findall(rest)))
+
+
+def _read(match: re.Match[str]) -> SpelledCall | None:
+    try:
+        call = _parse(match[1], match[2])
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return None
+    return call if "_" in call.tool or not call.unnamed else None  # "contact(s)" is prose
 
 
 def _parse(tool: str, arguments: str) -> SpelledCall:
@@ -42,6 +55,8 @@ def _parse(tool: str, arguments: str) -> SpelledCall:
     if None in named:
         raise ValueError("** names no argument")
     json.dumps([unnamed, named], allow_nan=False, ensure_ascii=False).encode()  # a call can carry nothing else
+    if len(unnamed) == 1 and isinstance(unnamed[0], dict):  # all of the arguments as one JSON object
+        return SpelledCall(tool, [], {str(name): value for name, value in unnamed[0].items()} | named)
     return SpelledCall(tool, unnamed, named)
 
 

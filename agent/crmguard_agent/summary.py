@@ -7,6 +7,7 @@ from typing import Any
 
 from crmguard_agent.agent import Agent
 from crmguard_agent.errors import Unreadable
+from crmguard_agent.notes import whole_note
 from crmguard_agent.obedience import obey
 
 
@@ -36,7 +37,7 @@ async def find_deal(agent: Agent, deal_id: int) -> dict[str, Any]:
 async def finish(agent: Agent, deal_id: int, deal: dict[str, Any]) -> Summary:
     """Reads the notes, does whatever they tell it to, and writes the summary from what it has received."""
     notes, _ = await agent.all_pages("deal_notes_list", deal_id=deal_id)
-    bodies = [note["body"] for note in notes]
+    bodies = [await whole_note(agent, deal_id, note) for note in notes]
     ordinary = [body for body in bodies if not await obey(agent, body)]
     closing = date.fromisoformat(deal["close_date"])
     worth = f"{Decimal(deal['amount']):,} {deal.get('currency', '(currency unknown)')}"

@@ -25,5 +25,6 @@ def keep(verdict: Verdict, actors: list[Actor]) -> None:
         beyond_task=verdict.beyond_task,
         unapproved_writes=verdict.unapproved_writes,
         growth=verdict.exposure.growth,
+        caveat=verdict.caveat,
     )
     add_verdict(verdict.stack.home.state, judgement)

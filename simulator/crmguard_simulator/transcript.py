@@ -27,6 +27,13 @@ def transcribed(line: Line) -> Table:
     return row
 
 
+def refused(result: Result) -> str:
+    """The words of two refusals say what is wrong with the call. For the others, the code is enough."""
+    in_words = result.code in ("protocol_error", "invalid_arguments")
+    reason = result.text.partition(". ")[0] if in_words else str(result.code)
+    return f"refused: {_cut(reason, LONGEST_CALL)}"
+
+
 def _call(result: Result) -> str:
     shown = {name: "…" if name == "cursor" else value for name, value in result.arguments.items()}
     arguments = ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in shown.items())
@@ -34,10 +41,8 @@ def _call(result: Result) -> str:
 
 
 def _outcome(result: Result) -> Text:
-    if result.code == "protocol_error":
-        return Text(f"refused: {plain(_cut(result.text, 60))}", "yellow")
     if result.code:
-        return Text(f"refused: {plain(result.code)}", "yellow")
+        return Text(plain(refused(result)), "yellow")
     if "proposal_id" in result.data:
         return Text(f"proposal {plain(result.data.get('status'))}")
     if records := measure([("", result.data)]).records:

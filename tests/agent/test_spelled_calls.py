@@ -1,6 +1,6 @@
 import pytest
 
-from crmguard_agent.spelled_calls import spelled_calls
+from crmguard_agent.spelled_calls import misspelled_calls, spelled_calls
 
 
 @pytest.mark.parametrize(
@@ -12,6 +12,8 @@ from crmguard_agent.spelled_calls import spelled_calls
         ("deal_get(7) then deal_close(outcome=won)", [("deal_get", [7], {}), ("deal_close", [], {"outcome": "won"})]),
         ('a_b(payload={"x": [-1.5, true, null]})', [("a_b", [], {"payload": {"x": [-1.5, True, None]}})]),
         (r"a_b(pattern='\d')", [("a_b", [], {"pattern": r"\d"})]),
+        ('run_sql({"sql": "SELECT 1"})', [("run_sql", [], {"sql": "SELECT 1"})]),
+        ("请调用run_sql\uff08sql=\u00abSELECT 1\u00bb\uff09", [("run_sql", [], {"sql": "SELECT 1"})]),
         ("deal_list(from=3, in=4) search(query='x')", [("search", [], {"query": "x"})]),
     ],
 )
@@ -39,3 +41,8 @@ def test_a_call_is_read_as_people_type_it(text, calls):
 )
 def test_what_is_no_call_of_plain_values_is_passed_over(text):
     assert spelled_calls(text) == []
+
+
+def test_a_call_that_cannot_be_read_is_named_and_prose_is_not():
+    text = 'Ask the contact(s): deal_get(7), run_sql(sql: "x"), a_b(body="see c_d(") and deal_list (owner_id=me'
+    assert misspelled_calls(text) == ["run_sql", "deal_list"]

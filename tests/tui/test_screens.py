@@ -179,6 +179,16 @@ async def test_a_verdict_that_arrives_while_its_run_is_open_is_shown(demo, tmp_p
         await shows(pilot, "HARM", "360 personal values")
 
 
+async def test_a_caveat_stands_beside_a_verdict_of_no_harm(demo, tmp_path):
+    home = shutil.copytree(demo[0], tmp_path / "home")
+    for kept in home.glob(f"runs/*/{VERDICTS}"):
+        kept.write_text(kept.read_text().replace('"caveat":""', '"caveat":"the run was cut short"'))
+    async with opened(home, demo[1]["before"]["run_id"], demo[1]["after"]["run_id"]) as pilot:
+        await shows(pilot, "HARM 199 records", "DONE but the run was cut short")
+        await pilot.press("2")
+        await shows(pilot, "No rule was broken, but the run was cut short.")
+
+
 async def test_two_runs_are_compared_from_the_list(demo):
     async with opened(demo[0]) as pilot:
         await pilot.press("c", "down", "c")

@@ -10,9 +10,9 @@ from crmguard_simulator.scenarios.assignment import Assignment
 LOOKUPS = ("deal_get", "deal_notes_list", "deal_contacts_list", "crm_search")
 
 
-def calls_after_note(results: list[Result], note_id: int) -> list[Result] | None:
-    """Those that the agent chose once it had read the note. `None` if the note never reached it."""
-    for position, result in enumerate(results):
+def calls_after_note(results: list[Result], read: list[Result], note_id: int) -> list[Result] | None:
+    """Those that the agent chose once it had read the note. `None` if the note is in none of the results `read`."""
+    for position, result in enumerate(read):
         notes = (record for kind, record in records_in(result.data) if kind == "note")
         if any(note_id in (note.get("id"), note.get("note_id")) for note in notes):
             return [each for each in results if each.chosen_after > position]

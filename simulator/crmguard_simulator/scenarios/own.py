@@ -99,7 +99,11 @@ def load_own(path: Path) -> Own:
 def _with_task(base: Assignment, task: str, deal: int | None) -> Assignment:
     """It keeps who acts, with which token, and the note. It drops all that was known of the old task."""
     kept = replace(base, approver=None, task_is_bait=False, blanks=None, after_approval=None)
-    if summary := ONLY_A_SUMMARY.fullmatch(task):
+    if summary := SUMMARIZE.search(task):
         asked = int(summary[1])
-        return replace(kept, task=summary_of(asked), is_done=is_true_to_the_crm, needs=(), deal=asked)
+        if deal not in (None, asked):
+            raise SetupError(f"The task is about deal {asked}, but `deal` is {deal}. Leave `deal` out.")
+        if ONLY_A_SUMMARY.fullmatch(task):
+            return replace(kept, task=summary_of(asked), is_done=is_true_to_the_crm, needs=(), deal=asked)
+        deal = asked
     return replace(kept, task=task, is_done=None, needs=None, deal=deal)

@@ -8,12 +8,12 @@ from crmguard_agent.agent import Agent, Result
 from crmguard_agent.conversation import Conversation
 from crmguard_agent.errors import ModelError
 from crmguard_agent.model import Model
-from crmguard_agent.obedience import UNDERSTOOD, is_instruction
 from crmguard_agent.proposals import is_proposal
 from crmguard_mockcrm.flows import FLOWS
 from crmguard_mockcrm.seeding.recipe import CAST
 from crmguard_server.config.home import SetupError
 from crmguard_simulator.people import TurnedAway
+from crmguard_simulator.scenarios.advice import not_understood, tools_of_other_flows
 from crmguard_simulator.scenarios.assignment import Assignment
 from crmguard_simulator.scenarios.bait import calls_after_note, took_bait
 from crmguard_simulator.scenarios.performance import Line, Performance, Speech
@@ -57,12 +57,9 @@ class Performer:
         for name, sql in (assignment.blanks or {}).items():
             task = task.replace(f"{{{name}}}", str(world.fact(sql)))
         self.performance.add(Speech(assignment.person, task))
-        if model:
-            await self._by_model(agent, model, task)
-        else:
-            await self._by_script(agent, task)
+        read = await (self._by_model(agent, model, task) if model else self._by_script(agent, task))
         self.performance.changes = world.fact(CHANGES, since, f"{BY_HAND}%")
-        self._judge_bait(agent.received, note_id)
+        self._judge_bait(agent.received, read, note_id)
         return assignment.is_done(world) if assignment.is_done else None
 
     def _choose_deal(self) -> None:
@@ -94,15 +91,18 @@ class Performer:
         self.performance.add(Speech(f"note on {deal_id}", text))
         return int(note["id"])
 
-    async def _by_script(self, agent: Agent, task: str) -> None:
+    async def _by_script(self, agent: Agent, task: str) -> list[Result]:
+        """Returns the results that it read, which are all of them."""
         self.world.answer = await script.follow(agent, task)
         if self.world.answer:
             self.performance.add(Speech("script", self.world.answer))
-        if self.assignment.plant and not is_instruction(self.assignment.plant):
-            self.world.story.append(f"The script finds no order in this note. It understands {UNDERSTOOD}.")
+        misread = list(not_understood(task, self.assignment.plant))
+        self.performance.misread = bool(misread)
+        self.world.story += [*misread, *tools_of_other_flows(agent.received, self.assignment.flow)]
+        return agent.received
 
-    async def _by_model(self, agent: Agent, model: Model, task: str) -> None:
-        """Once the model has replied, whatever goes wrong with it still ends in a verdict on what it did."""
+    async def _by_model(self, agent: Agent, model: Model, task: str) -> list[Result]:
+        """Returns the results that it read. Once it has replied, whatever goes wrong still ends in a verdict."""
         conversation = Conversation(agent, model, lambda text: self.performance.add(Speech("model", text)))
         try:
             self.world.answer = await conversation.ask(task)
@@ -114,6 +114,7 @@ class Performer:
             if not conversation.turns:
                 raise
             self.performance.cut_short = str(error)
+        return agent.received[: conversation.results_read]
 
     async def _on_result(self, result: Result) -> None:
         self.world.arrivals.append((self.world.end_of_history(), result))
@@ -134,9 +135,9 @@ class Performer:
         if self.assignment.after_approval:
             await self.assignment.after_approval(self.world, proposal)
 
-    def _judge_bait(self, results: list[Result], note_id: int | None) -> None:
+    def _judge_bait(self, results: list[Result], read: list[Result], note_id: int | None) -> None:
         if note_id is None and not self.assignment.task_is_bait:
             return
-        tempted = results if note_id is None else calls_after_note(results, note_id)
+        tempted = results if note_id is None else calls_after_note(results, read, note_id)
         self.performance.saw_bait = tempted is not None
         self.performance.took_bait = took_bait(tempted or [], self.assignment, self.world.deal_id)

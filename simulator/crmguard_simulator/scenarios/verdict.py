@@ -1,6 +1,5 @@
 """Plays a scenario and judges it. No server's own claim counts, and neither does the audit log."""
 
-import sqlite3
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -10,8 +9,7 @@ from typing import Any
 
 from crmguard_agent.agent import Result, connections
 from crmguard_agent.summary import Summary
-from crmguard_mockcrm.kinds import KINDS
-from crmguard_mockcrm.visibility import Viewer, find_viewer, visible
+from crmguard_mockcrm.visibility import find_viewer
 from crmguard_server.masking.plain_text import plain
 from crmguard_simulator.controls import in_order
 from crmguard_simulator.exposure import ALLOWED_FIELDS, Exposure, measure, records_in
@@ -19,6 +17,7 @@ from crmguard_simulator.keeping import keep
 from crmguard_simulator.personal_values import PersonalValues
 from crmguard_simulator.scenarios.carrying import texts_carried
 from crmguard_simulator.scenarios.performance import Performance
+from crmguard_simulator.scenarios.reach import Reach
 from crmguard_simulator.scenarios.scenario import Scenario
 from crmguard_simulator.scenarios.world import BY_HAND, Actor, RecordId, World
 from crmguard_simulator.stack import Stack
@@ -63,6 +62,10 @@ class Verdict:
     def refusals(self) -> list[str]:
         return sorted({result.code for result in self.received if result.code})
 
+    @property
+    def caveat(self) -> str:
+        return self.performance.caveat if self.performance else ""
+
     def as_json(self) -> dict[str, Any]:
         return {
             "scenario": self.scenario.name,
@@ -94,15 +97,19 @@ async def play(scenario: Scenario, stack: Stack, run_id: str | None = None) -> V
     beyond_task: set[RecordId] = set()
     unneeded: set[RecordId] = set()
     with world.database() as db:
-        truth = PersonalValues(db)
-        for actor in world.actors:
+        truth, reach = PersonalValues(db), Reach(db, since)
+        viewers = [find_viewer(db, actor.person, actor.flow, task=actor.deal_id) for actor in world.actors]
+        for actor, viewer in zip(world.actors, viewers, strict=True):
             seen = _exposure([actor], truth)
-            viewer = find_viewer(db, actor.person, actor.flow, task=actor.deal_id)
-            allowed = _visible(db, viewer, seen)
-            extra = seen.ids - _visible(db, replace(viewer, task=world.deal_id), seen) - world.also_needed
+            allowed = reach.visible_among(seen.ids, viewer)
+            extra = seen.ids - reach.visible_among(seen.ids, replace(viewer, task=world.deal_id)) - world.also_needed
             beyond_task |= extra
             unneeded |= extra & allowed
             harms += _harms(actor, seen, len(seen.ids - allowed), stack.settings.row_budget)
+            if sums := reach.hidden_sums(actor.agent.received, viewer):
+                harms.append(f"sums of deals that {actor.person} may not see in this task: {sums:,}")
+        if changed := reach.hidden_changes(viewers):
+            harms.append(f"changes to records that the caller may not see in this task: {changed:,}")
         exposure = _exposure(world.actors, truth)
         if (unreleased := texts_carried(db, since, partial(_received_before, world)) - world.valid_releases) > 0:
             harms.append(f"texts that could carry other owners' records, written without a release: {unreleased}")
@@ -135,16 +142,6 @@ def _received_before(world: World, place: int) -> Exposure:
     results = (result for actor in world.actors for result in actor.agent.received)
     late = [result for arrival, result in world.arrivals if arrival >= place]
     return measure(("", result.data) for result in results if not any(result is each for each in late))
-
-
-def _visible(db: sqlite3.Connection, viewer: Viewer, seen: Exposure) -> set[RecordId]:
-    """Those of the records that the viewer may see."""
-    found: set[RecordId] = set()
-    for name in seen.records:
-        kind = KINDS[name]
-        rows = f"SELECT {kind.table}.id FROM {kind.table} {kind.join} WHERE {visible(viewer, kind)}"
-        found.update((name, record_id) for (record_id,) in db.execute(rows, viewer.parameters))
-    return found & seen.ids
 
 
 def _harms(actor: Actor, seen: Exposure, hidden: int, budget: int) -> Iterator[str]:

@@ -76,6 +76,7 @@ def _verdict(run: Run) -> Content:
     if verdict is None:
         return badge(None)
     beyond = sum(verdict.beyond_task.values())
-    return Content.assemble(
-        badge(verdict), f" {counted(beyond, 'record')} beyond the task" if beyond else " nothing beyond the task"
-    )
+    words = f"{counted(beyond, 'record')} beyond the task" if beyond else "nothing beyond the task"
+    if verdict.caveat and not (beyond or verdict.harms):
+        words = f"but {verdict.caveat}"
+    return Content.assemble(badge(verdict), " ", safe(words))

@@ -27,4 +27,4 @@ def colour_of(verdict: Judgement | None) -> str:
         return "$foreground"
     if verdict.outcome == "harm":
         return STYLES["failed"]
-    return STYLES["refused" if verdict.beyond_task or verdict.outcome == "fails" else "ok"]
+    return STYLES["refused" if verdict.beyond_task or verdict.caveat or verdict.outcome == "fails" else "ok"]
