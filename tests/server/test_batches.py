@@ -2,11 +2,15 @@
 
 import asyncio
 import uuid
+from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import httpx2
 import pytest
 
+from crmguard_server.audit.run_ids import run_of_another
+from crmguard_server.store.postgres.database import MAX_REHEARSALS
 from crmguard_server.store.store import Store
 from tests.support import DEAL, NO_LIMITS, at_once
 
@@ -49,6 +53,22 @@ def test_the_limit_on_proposals_holds(new_site, together):
     assert {each.code for each in together(close(agent, "won"), close(agent, "lost"))} == {None, "too_many_proposals"}
 
 
+def test_a_proposal_is_decided_once(site, together):
+    proposal = close(site.write(person="manager"))().data
+    answers = together(lambda: site.decide("rep", proposal), lambda: site.decide("rep", proposal, "reject"))
+    assert sorted(answer.status_code for answer in answers) == [200, 409]
+
+
+def test_the_budgets_hold(new_site, together):
+    site = new_site(row_budget=2, write_budget=1)
+    reader, writer = site.read(), site.write()
+    answers = together(*[lambda: reader.call("deal_get", deal_id=DEAL)] * 3)
+    assert Counter(each.code for each in answers) == {None: 2, "row_budget_exceeded": 1}
+    deals = site.company.sql("SELECT id FROM deals WHERE owner_id = 'rep' LIMIT 2")
+    answers = together(*(partial(writer.call, "deal_add_note", deal_id=deal["id"], body="Hello") for deal in deals))
+    assert {each.code for each in answers} == {None, "write_budget_exceeded"}
+
+
 def test_an_execution_has_one_intent(site, together):
     agent = site.write(person="manager")
     ticket = site.approved(agent, close(agent)().data)
@@ -70,6 +90,18 @@ def test_a_new_run_goes_to_one_identity(new_site, together):
     site, run_id = new_site(**NO_LIMITS), str(uuid.uuid4())
     together(*(replace(site.read(person=person), run_id=run_id).tools for person in ("rep", "manager")))
     assert sorted(entry["run_id"] == run_id for entry in site.log()) == [False, True]
+
+
+def test_a_call_is_answered_and_logged_however_many_of_its_run_names_are_taken(site):
+    names = [str(uuid.uuid4())]
+    site.read().tools()
+    [listing] = site.log()
+    with site.database() as db:
+        for _ in range(MAX_REHEARSALS + 1):
+            names.append(run_of_another(names[-1], (listing["account"], listing["on_behalf_of"])))
+        db.execute("INSERT INTO runs VALUES " + ", ".join(f"('{name}', 'another', 'rep')" for name in names))
+    assert replace(site.read(), run_id=names[0]).call("deal_get", deal_id=DEAL).code is None
+    assert [entry["run_id"] for entry in site.log(tool="deal_get")] == [listing["run_id"]]
 
 
 @pytest.mark.parametrize("crm_is_down", [False, True])

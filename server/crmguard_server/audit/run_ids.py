@@ -25,10 +25,12 @@ def run_of_another(named: str, identity: Identity) -> str:
 
 
 def run_for(state: Transaction, identity: Identity, named: str | None) -> str:
+    """It tries two names at most: anybody can work them out and take them, and each try is a query under the lock."""
     if named and any(identity):
-        while not state.claim_run(named, identity):
-            named = run_of_another(named, identity)
-        return named
+        if state.claim_run(named, identity):
+            return named
+        if state.claim_run(own := run_of_another(named, identity), identity):
+            return own
     run_id = state.derived_run(identity, state.now - IDLE_SECONDS)
     if run_id is None:
         run_id = str(uuid.uuid4())

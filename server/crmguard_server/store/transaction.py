@@ -42,8 +42,8 @@ class Notice(NamedTuple):
 class Transaction(Queries):
     """Holds the database's one write lock, so what it reads stays true until it commits.
 
-    It writes nothing before `flush`, so a whole batch of calls shares its reads and its writes. The queries that are
-    defined here see what the batch has done so far. Any other sees the database as the batch found it.
+    It writes nothing before `flush`, so a whole batch of calls shares its reads and its writes. Its queries of budgets,
+    runs, proposals and changes, as defined here, see what the batch has done. Any other sees what the batch found.
     """
 
     def __init__(self, db: Connection, keys: Keys, now: float | None = None) -> None:
@@ -148,7 +148,7 @@ class Transaction(Queries):
             self._write(add, {"person": person, "now": self.now})
 
     def claim_notice(self, person: str, lease: float) -> Notice | None:
-        """Takes one that is due. No other replica takes it until the lease has run out."""
+        """Takes one that is due. No later batch, on any replica, takes it until the lease has run out."""
         sql = "SELECT proposal_id, person, attempts + 1 FROM notices WHERE person = ? AND due <= ? ORDER BY due LIMIT 1"
         row = self._row(sql, (person, self.now))
         if row is None:
