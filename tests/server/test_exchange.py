@@ -30,6 +30,8 @@ def variations(era, token):
         yield from ((f"{name}: {value}", headers | {name: value}, message) for value in values)
     for change in [{"id": each} for each in ("żółw", 0, None, True, 1.5)] + [{"jsonrpc": "1.0"}, {"params": None}]:
         yield str(change), headers, message | change
+    for change in [{"error": {"code": 1, "message": "No."}}, {"result": {}}]:
+        yield str(change), headers, message | change
     meta = message["params"].get("_meta", {})
     for change in [
         *({"arguments": each} for each in (None, [], {}, {"deal_id": 10**8}, {"deal_id": "ż"})),

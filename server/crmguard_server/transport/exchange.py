@@ -29,6 +29,8 @@ from crmguard_server.transport.protocol import Context, create_server
 
 REQUEST = "crmguard.request"
 """Where the edge puts the authenticated request, in the ASGI scope."""
+_MEMBERS = set(types.JSONRPCRequest.model_fields)
+"""With any other, such as `error`, the transport may take a message for something else than a request."""
 
 
 class Sdk:
@@ -106,7 +108,7 @@ def _tool_call(http: HttpRequest, body: bytes) -> tuple[str, types.JSONRPCReques
         call = types.JSONRPCRequest.model_validate(decoded)
     except ValueError:
         return None
-    if call.method != "tools/call":
+    if call.method != "tools/call" or decoded.keys() - _MEMBERS:
         return None
     version = headers.get("mcp-protocol-version", types.DEFAULT_NEGOTIATED_VERSION)
     if version in HANDSHAKE_PROTOCOL_VERSIONS:
