@@ -43,7 +43,7 @@ class Clients:
 
     def _run_locust(self, stdin: int, seconds: int) -> None:
         options = ["--headless", "-u", str(len(self._roster.members)), "-r", "100", "-t", f"{seconds}s"]
-        for line in locust_for(self._roster, "chaos.py", *options, stdin=stdin):
+        for line in locust_for(self._roster, "chaos.py,launched.py", *options, stdin=stdin, start_new_session=True):
             if "attempt" in line:
                 self.attempts.append(attempt := Attempt(**line["attempt"]))
                 self._approver.overhear(attempt)

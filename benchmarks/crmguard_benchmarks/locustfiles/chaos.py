@@ -1,13 +1,9 @@
 """For `crmguard chaos`: the mixed load, and every kind of gated write. Each person has a seller and a merger."""
 
 import itertools
-import os
 import random
-from typing import Any
 
-import gevent
 from locust import events, task
-from locust.env import Environment
 
 from crmguard_benchmarks.chaos.persistent import Persistent, ending
 from crmguard_benchmarks.load.roster import Member
@@ -79,14 +75,6 @@ class Merger(Persistent):
         return str(self._dropped)
 
 
-@events.init.add_listener  # type: ignore[untyped-decorator]
-def follow_launcher(environment: Environment, **_: Any) -> None:
-    """The load ends when its launcher closes the pipe, which it does however it ends."""
-
-    def quit_at_end_of_input() -> None:
-        gevent.get_hub().threadpool.apply(os.read, (0, 1))
-        ending.set()
-        assert environment.runner is not None
-        environment.runner.quit()
-
-    gevent.spawn(quit_at_end_of_input)
+@events.test_stopping.add_listener  # type: ignore[untyped-decorator]
+def retry_no_more(**_: object) -> None:
+    ending.set()

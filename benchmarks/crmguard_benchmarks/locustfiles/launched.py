@@ -1,4 +1,4 @@
-"""`crmguard load` adds this to a profile. Locust then ends in good order when its input closes, and never lingers."""
+"""`load` and `chaos` add this file. Locust then ends in good order when its input closes, and never lingers."""
 
 import os
 
