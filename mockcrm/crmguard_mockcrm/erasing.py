@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable, Mapping
 
 from crmguard_mockcrm.kinds import KINDS, timestamp
-from crmguard_mockcrm.mentions import Mention, is_kept_as, mentions
+from crmguard_mockcrm.mentions import CUSTOM, Mention, is_kept_as, mentions
 from crmguard_mockcrm.subjects import ERASED, Person
 
 BLANK_CONTACT = {"name": ERASED, "title": "", "email": "", "phone": "", "birth_date": None, "home_address": None}
@@ -39,8 +39,14 @@ def _redact(db: sqlite3.Connection, mention: Mention) -> None:
 
     _rewrite_history(db, kind, record_id, redacted)
     [(text,)] = db.execute(f"SELECT {field} FROM {KINDS[kind].table} WHERE id = ?", [record_id])
-    if text and matcher.redact(text) != text:
-        _new_version(db, kind, record_id, {field: matcher.redact(text)})
+    if field == CUSTOM:
+        before = json.loads(text or "{}")
+        after, stored = before | redacted(before), json.dumps(before | redacted(before))
+    else:
+        before = text or ""
+        after = stored = matcher.redact(before)
+    if after != before:
+        _new_version(db, kind, record_id, {field: stored})
 
 
 def _rewrite_history(db: sqlite3.Connection, kind: str, record_id: int, rewritten: Callable[[Values], Values]) -> None:

@@ -25,6 +25,10 @@ class Person:
     colleagues: set[str]
     """The values of the other contacts of their account."""
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.company})"
+
 
 def find(db: sqlite3.Connection, who: str) -> list[Person]:
     """Everybody who has or had this id, email or whole name."""
@@ -48,11 +52,15 @@ def find(db: sqlite3.Connection, who: str) -> list[Person]:
 
 
 def _same_person(db: sqlite3.Connection, contact: int) -> list[int]:
-    """A merge makes two contacts one person. So does the same email address on one account."""
+    """A merge makes two contacts one person. So do, on one account, the same email address, initial and surname."""
     account = "(SELECT account_id FROM contacts WHERE id = ?)"
-    addressed = f"FROM contacts WHERE account_id = {account} AND email != ''"
-    twins = f"SELECT json_group_array(id) {addressed} GROUP BY casefold(email)"
-    groups = [set(json.loads(ids)) for (ids,) in db.execute(twins, [contact])]
+    twins: dict[tuple[str, str, str], set[int]] = {}
+    for each, email, name in db.execute(
+        f"SELECT id, email, name FROM contacts WHERE account_id = {account}", [contact]
+    ):
+        if email and (words := name.casefold().split()):
+            twins.setdefault((email.casefold(), words[0][0], words[-1]), set()).add(each)
+    groups = list(twins.values())
     merges = db.execute(
         "SELECT contacts.id FROM contacts JOIN history ON type = 'contact' AND record_id = CAST(contacts.id AS TEXT)"
         f" WHERE action = 'merge' AND account_id = {account} ORDER BY history.id",

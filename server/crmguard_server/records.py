@@ -1,7 +1,7 @@
 """What a connector hands to the server, and what a tool that reads returns."""
 
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Literal, NamedTuple
 
 UNKNOWN_OWNER = "*"
 """Stands for anybody whose records the caller may see."""
@@ -90,5 +90,5 @@ class DataSubject(NamedTuple):
     """Their names, addresses and numbers, present and past. `erase` looks for them in stored proposals."""
     mentions: Sequence[Mention] | None = None
     """`None` if the CRM cannot search its text."""
-    shared_values: Sequence[str] = ()
-    """Values of theirs that somebody else has too."""
+    recognises: Callable[[str, str, int | str], Literal["surely", "maybe", "no"]] | None = None
+    """Whether a text, in a write to the record of that type and id, means them. It takes the place of `values`."""

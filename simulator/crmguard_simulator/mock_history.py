@@ -2,13 +2,13 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from crmguard_mockcrm import erasing, mentions, reading, subjects
+from crmguard_mockcrm import erasing, mentions, reading, recognising, subjects
 from crmguard_mockcrm.errors import CrmError
 from crmguard_mockcrm.kinds import CONTACT, KINDS
 from crmguard_mockcrm.visibility import SCOPES, Viewer
@@ -30,8 +30,9 @@ class MockHistory:
     def people(self, who: str) -> list[DataSubject]:
         with self._opened() as db:
             people = subjects.find(db, who)
-            # Only an answer that is not ambiguous is worth a search of all the text.
-            return [_subject(person, mentions.mentions(db, person) if len(people) == 1 else ()) for person in people]
+            if len(people) == 1:  # only an answer that is not ambiguous is worth a search of all the text
+                return [_searched(db, people[0])]
+            return [DataSubject(person.label, person.ids) for person in people]
 
     def as_it_was(self, record: RecordRef) -> dict[str, Any]:
         with self._opened() as db:
@@ -63,14 +64,16 @@ class MockHistory:
             raise SetupError(f"Cannot use {self.database}: {error}.") from None
 
 
-def _subject(person: subjects.Person, found: Iterable[mentions.Mention]) -> DataSubject:
-    return DataSubject(
-        name=f"{person.name} ({person.company})",
-        ids=person.ids,
-        values=sorted(person.values - person.shared),
-        mentions=[Mention(each.kind, each.record_id, each.field, each.versions, each.certain) for each in found],
-        shared_values=sorted(person.shared),
-    )
+def _searched(db: sqlite3.Connection, person: subjects.Person) -> DataSubject:
+    near, far = recognising.on_their_account(person), recognising.anywhere(person)
+    their_account = mentions.records_on_their_account(db, person)
+
+    def recognises(text: str, record_type: str, record_id: int | str) -> Literal["surely", "maybe", "no"]:
+        meanings = (near if (record_type, record_id) in their_account else far).meanings(text)
+        return "surely" if recognising.THEIRS in meanings else "maybe" if recognising.MAYBE in meanings else "no"
+
+    found = [Mention(*each[:5]) for each in mentions.mentions(db, person)]
+    return DataSubject(person.label, person.ids, sorted(person.values), found, recognises)
 
 
 def mock_history(home: Home) -> MockHistory | None:

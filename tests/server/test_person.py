@@ -242,6 +242,7 @@ def test_a_namesake_is_reported_as_uncertain_and_is_left_by_an_erasure(company, 
     assert event["records"] in left
     assert change in left
     assert company.value("SELECT count(*) FROM notes WHERE body LIKE '%Ola Wspólna'") == 1
+    assert answer(site.home, "person", her)["received"] == [event]
 
 
 def test_an_erasure_spares_other_peoples_names_ordinary_words_and_other_writes(company, site):
@@ -280,6 +281,9 @@ def test_an_erasure_reaches_a_crm_that_has_no_log_and_the_copies_of_scenarios(de
     assert [address.encode() in file.read_bytes() for file in files] == [False] * 3
     assert answer(home, "verify")["ok"]
 
+    assert command(home, "seed", "--seed", 8, "--force").exit_code == 0
+    assert "past scenario" not in command(home, "erase", 5, "--yes").stdout
+
 
 def test_a_misspelt_filter_is_named_and_a_page_overwrites_no_other_file(site, buyer):
     site.read().call("deal_contacts_list", deal_id=DEAL)
@@ -288,6 +292,29 @@ def test_a_misspelt_filter_is_named_and_a_page_overwrites_no_other_file(site, bu
         assert "No entry at all fits --user Rep" in finished.stderr
         assert "that fits these filters" in finished.stdout
     assert "exists" in refusal(site.home, "audit", "person", buyer["id"], "--html", site.home.settings)
+
+
+def test_stored_writes_are_searched_as_the_crm_is_and_custom_fields_too(company, site, buyer):
+    first, surname = buyer["name"].split()
+    colleague = company.edit(
+        "POST", "/contacts", account_id=buyer["account_id"], name="Łucja Żółć", email=buyer["email"]
+    )
+    company.edit("PATCH", f"/contacts/{buyer['id']}", name=f"{first} Łęcka")
+    company.edit("PATCH", f"/contacts/{buyer['twin']}", name=f"{first[0]}. Łęcka")
+    company.edit("PATCH", f"/deals/{DEAL}", custom_fields={"x_champion": f"{first} Łęcka", "x_other": "Łucja Żółć"})
+    agent = site.write(person="manager")
+    letter = {"contact_id": colleague["id"], "subject": "s", "body": f"Sorry that {first} is ill", "reason": "r"}
+    proposed = [
+        agent.call("deal_reassign", deal_id=DEAL, owner_id="teammate", reason="r"),
+        agent.call("deal_close", deal_id=DEAL, outcome="lost", reason=f"Mrs {surname} has left"),
+        agent.call("contact_send_email", **letter),
+    ]
+    assert f"contact {colleague['id']}" in command(site.home, "erase", buyer["id"], "--yes").stdout.partition("Left")[2]
+    assert [agent.call("proposal_get", proposal_id=each.data["proposal_id"]).code for each in proposed] == [
+        "not_found"
+    ] * 3
+    assert (company.deal()["x_champion"], company.deal()["x_other"]) == ("[erased]", "Łucja Żółć")
+    assert company.edit("GET", f"/contacts/{colleague['id']}") == colleague
 
 
 def test_an_erasure_waits_for_a_write_that_is_in_doubt(company, site, buyer):

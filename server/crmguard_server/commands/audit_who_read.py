@@ -38,7 +38,8 @@ def who_read(
     from crmguard_server.evidence.deliveries import Subject
     from crmguard_server.evidence.doubts import REASONS, UNATTRIBUTED, doubts
 
-    record_id, of_a_person = record_id.strip(), _may_be_a_person(sources, record_type)
+    record_id, person_type = record_id.strip(), _person_type(sources)
+    of_a_person = person_type in (record_type, "")  # if the integration names none, any type may be
     found = questions.who_read(sources, Subject(record_type, as_logged(record_id)), filters, limit + 1)
     if not found:
         _require_type_and_id(sources, record_type, record_id, filters.since, of_a_person=of_a_person)
@@ -56,18 +57,17 @@ def who_read(
         click.echo(json.dumps({"cannot_tell": [each.as_json() for each in doubted]}), err=True)
     elif doubted:
         err.print(audit_text.doubts(doubted))
-    if of_a_person and not as_json:
+    if record_type == person_type and not as_json:
         err.print("\n`crmguard audit person` also follows merges and duplicates, and searches typed text.", style="dim")
 
 
-def _may_be_a_person(sources: "LogSources", record_type: str) -> bool:
-    """Typed text can tell of a person. If the integration does not say which type that is, any may be."""
+def _person_type(sources: "LogSources") -> str:
     from crmguard_server.commands.histories import person_type_of
 
     try:
-        return person_type_of(sources, chosen_home()) in (record_type, "")
+        return person_type_of(sources, chosen_home())
     except SetupError:
-        return True
+        return ""  # the log can be asked without the integration
 
 
 def _require_type_and_id(

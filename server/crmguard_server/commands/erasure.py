@@ -68,7 +68,13 @@ def plan(home: Home, who: str) -> list[Erasure]:
             found.append(Erasure(each, logs, history, person))
     if not found:
         raise histories.nobody(person_type, who)
-    return found
+    # A scenario may have had other data, in which the same id was somebody else's. The home's own comes last.
+    meant = found[-1].person
+    return [each for each in found if each.person.name == meant.name or set(each.person.values) & _addresses(meant)]
+
+
+def _addresses(person: DataSubject) -> set[str]:
+    return {value for value in person.values if "@" in value}
 
 
 def _name(mention: Mention) -> str:

@@ -67,8 +67,9 @@ def is_an_id_of_a_person(text: str) -> bool:
 
 def could_be_an_id(text: str, logged: int | str | None) -> bool:
     """`logged` is some other id of that type, if the log has one."""
-    shapes = {int: "[0-9]{1,18}", str: r"\S+"}
-    return bool(re.fullmatch(shapes[type(logged)] if logged is not None else r"[\w.:@|-]+", text))
+    if logged is None:
+        return bool(re.fullmatch(r"[\w.:@|-]+", text))
+    return bool(re.fullmatch("[0-9]{1,18}" if isinstance(logged, int) else r"\S+", text))
 
 
 def as_logged(text: str) -> list[int | str]:

@@ -18,7 +18,9 @@ def entry_for(person_type: str, person: DataSubject, deleted: Sequence[str]) -> 
         for version in mention.versions or [EVERY_VERSION]:
             records.append({"type": mention.type, "id": mention.id, "version": version})
     fields = sorted({each.field for each in mentions})
-    return new_entry(ERASED, "erase", outcome="ok", records=records, fields=fields, arguments={"deleted": [*deleted]})
+    left = [[each.type, each.id, each.field, each.versions] for each in person.mentions or () if not each.certain]
+    arguments = {"deleted": list(deleted), "left": left}
+    return new_entry(ERASED, "erase", outcome="ok", records=records, fields=fields, arguments=arguments)
 
 
 def erasures_after(log: Log, seq: int, since: str | None = None) -> list[Entry]:
@@ -29,15 +31,17 @@ def erasures_after(log: Log, seq: int, since: str | None = None) -> list[Entry]:
 
 def as_before(person_type: str, person: DataSubject, erasure: Entry) -> DataSubject | None:
     """With the duplicates and the mentions that the CRM no longer shows. `None` if somebody else was erased."""
-    own = [each["id"] for each in erasure.records if each["type"] == person_type]
+    own = [each["id"] for each in erasure.records if (each["type"], each["version"]) == (person_type, EVERY_VERSION)]
     if not set(own) & set(person.ids):
         return None
     mentions = [
         Mention(each["type"], each["id"], field, None if each["version"] == EVERY_VERSION else [each["version"]])
         for each in erasure.records
-        if each["type"] != person_type
+        if (each["type"], each["version"]) != (person_type, EVERY_VERSION)
         for field in erasure.fields
     ]
+    for kind, record_id, field, versions in erasure.arguments.get("left", ()):
+        mentions.append(Mention(kind, record_id, field, versions, certain=False))
     ids = list(dict.fromkeys([*person.ids, *own]))
     return person._replace(ids=ids, mentions=None if person.mentions is None else [*person.mentions, *mentions])
 

@@ -22,15 +22,16 @@ class Concerning(NamedTuple):
 
     certainly: list[Proposal | Change]
     maybe: list[Proposal | Change]
-    """They hold a value that somebody else has too, so they stay."""
+    """Their text could mean somebody else, so they stay."""
 
 
 def concerning(home: Home, database_url: str, person_type: str, person: DataSubject) -> Concerning:
     found = Concerning([], [])
     for write in _stored(home, database_url):
-        if _touches(write, person_type, person) or _holds(write, person.values):
+        meaning = "surely" if _touches(write, person_type, person) else _meaning(write, person)
+        if meaning == "surely":
             found.certainly.append(write)
-        elif _holds(write, person.shared_values):
+        elif meaning == "maybe":
             found.maybe.append(write)
     if unsettled := [each.id for each in found.certainly if each.state in _IN_DOUBT]:
         raise SetupError(
@@ -86,9 +87,13 @@ def _touches(write: Proposal | Change, person_type: str, person: DataSubject) ->
     )
 
 
-def _holds(write: Proposal | Change, values: Sequence[str]) -> bool:
+def _meaning(write: Proposal | Change, person: DataSubject) -> str:
     operation = write.operation
     texts = [operation.title, *operation.values.values(), *operation.about.values()]
     texts += [side or "" for line in operation.diff for side in (line.before, line.after)]
     texts += [write.reason, write.comment] if isinstance(write, Proposal) else []
-    return any(re.search(rf"(?<![\w.]){re.escape(value)}(?!\w)", "\n".join(texts), re.IGNORECASE) for value in values)
+    text, record = " | ".join(texts), operation.touched[0]
+    if person.recognises:
+        return person.recognises(text, record.type, record.id)
+    found = (re.search(rf"(?<![\w.]){re.escape(value)}(?!\w)", text, re.IGNORECASE) for value in person.values)
+    return "surely" if any(found) else "no"

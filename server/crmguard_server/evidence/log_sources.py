@@ -73,7 +73,9 @@ class LogSources:
     def logs(self) -> list[Log]:
         """Without those that another one holds whole, as a home holds a bundle that was made of it."""
         logs = self.every_log()
-        for log in logs[::-1] if len(self._sources) > 1 else ():
+        if len(self._sources) == 1:
+            return logs
+        for log in sorted(logs, key=lambda log: not log.in_a_bundle):  # a home stays, for its CRM
             seq, digest = log.head()
             others = [other for other in logs if other is not log and not coverage.gaps(other)]
             if any(other.entry(seq).hash == digest for other in others):

@@ -101,7 +101,7 @@ def _what_was_searched(person: DataSubject) -> str:
         return "The CRM's typed text was not searched for this person."
     return (
         "Typed text in the CRM was searched for this person's details, as the CRM spells them. Other spellings, and "
-        "text that is only in a proposal, are not found."
+        "text that is only in a proposal, are not found: `audit who-read` names every run that got typed text."
     )
 
 
