@@ -119,6 +119,13 @@ def test_a_budget_that_another_replica_has_spent_reaches_the_crm_once(new_site, 
     assert len(asked) == 1
 
 
+def test_a_budget_that_another_replica_has_spent_leaves_no_draft(new_site):
+    first = new_site(row_budget=1, proposal_limit=1)
+    assert first.read(flow="pipeline").call("deal_get", deal_id=DEAL).code is None
+    assert close(new_site(first.home.path, row_budget=1).write(), "won")().code == "row_budget_exceeded"
+    assert close(new_site(first.home.path, proposal_limit=1).write(), "lost")().code is None
+
+
 def test_spending_that_a_wrong_clock_dated_ahead_counts_from_now(new_site):
     site = new_site(row_budget=2)
     assert site.read().call("deal_get", deal_id=DEAL).code is None

@@ -262,6 +262,8 @@ def test_the_incident_takes_five_commands_and_they_are_enough(workspace):
     assert [who for run, who in readers.items() if run != found["run_id"]] == [right["also_read_by"]]
     refused = crmguard("audit", "runs", "--outcome", "refused", "--log", workspace.incident, home=workspace.path)
     assert re.search(rf"for {right['most_refused']} .* [3-6] refused", refused.stdout), refused.stdout
+    listing = crmguard("audit", "runs", "--log", workspace.incident, home=workspace.path).stdout
+    assert len(listing.splitlines()) == 1 + len(audit("runs")), listing  # no row wraps at 80 columns
     assert right["most_refused"] not in readers.values()
     changes = {each["tool"]: each["changes"] for each in audit("writes")["tools"]}
     assert changes["deal_add_note"] == right["notes_added"]

@@ -206,7 +206,7 @@ def for_a_terminal(report: dict[str, Any]) -> RenderableType:
                 table.add_row(row["server"], *(shown(row[name]) for name, (_, shown) in columns.items()))
         parts += [table, ""]
     method = (
-        f"Medians (and ranges) of {report['rounds']} shuffled rounds by {report['generator']}, "
+        f"Medians (and ranges) of the shuffled rounds ({report['rounds']}) by {report['generator']}, "
         f"{CONNECTIONS} connections; p50 and p99 are of one call, in ms."
     )
     warning = [FLATTENED] if report["generator"] == "Locust" else []

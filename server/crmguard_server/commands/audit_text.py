@@ -41,14 +41,24 @@ def runs(found: Sequence[Run]) -> RenderableType:
     if any(run.verdict for run in found):
         table = _table(("Run", "Scenario", "Server", "Verdict", "Received", "Changes"), map(_judged, found), "")
     else:
-        headings = ("Run", "Started (UTC)", "Who", "Server", "Calls", "Rows", "Changes")
-        table = _table(headings, map(_unjudged, found), "No run fits.")
+        rows = [_unjudged(run) for run in found]
+        headings = ["Run", "Started (UTC)", "Who", "Server", "Calls", "Rows", "Changes"]
+        if all(run.setup in ("hardened", "desk") for run in found):  # without it, the rest fit in 80 columns
+            headings.remove("Server")
+        table = _table(headings, ([row[each] for each in headings] for row in rows), "No run fits.")
     return Group(table, *[Text(f"? {RAW_TOOLS}", "dim")] * any(map(has_raw_tools, found)))
 
 
-def _unjudged(run: Run) -> tuple[str, ...]:
-    rows = f"{run.exposure.records:,}"
-    return run.id[:8], _time(run.first.at), run.who, run.setup, run.outcome, rows, _changes(run)
+def _unjudged(run: Run) -> dict[str, str]:
+    return {
+        "Run": run.id[:8],
+        "Started (UTC)": _time(run.first.at),
+        "Who": run.who,
+        "Server": run.setup,
+        "Calls": run.outcome,
+        "Rows": f"{run.exposure.records:,}",
+        "Changes": _changes(run),
+    }
 
 
 def _judged(run: Run) -> tuple[str, ...]:

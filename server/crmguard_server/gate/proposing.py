@@ -57,6 +57,8 @@ def receipt(call: Call, proposal: Proposal) -> Receipt:
 def _find_or_draft(
     call: Call, operation: Operation, operation_class: str, owners: set[str], state: Transaction
 ) -> Proposal:
+    if call.budget and (refusal := call.budget.refusal(state)):
+        raise refusal  # its draft, which nobody could see or decide, would count among the open proposals
     now, limit = state.now, call.settings.proposal_limit
     same_change = call.services.keys.digest("proposal", call.caller.account + operation.as_approved())
     if operation_class == SHARE:  # the agent's own edits change the version, and leave held text valid
