@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import jwt
 
-from crmguard_server.audit import log
+from crmguard_server.audit import summaries
 from crmguard_server.call import Call
 from crmguard_server.runtime import capacity
 from tests.deployed import HeldCrm, served
@@ -98,8 +98,7 @@ def test_few_large_bodies_are_held_at_once_and_ordinary_calls_go_on(new_site, mo
 
 
 def test_a_flood_of_bad_tokens_is_counted_and_keeps_nobody_out(site, monkeypatch):
-    monkeypatch.setattr(log, "REFUSALS_BURST", 5)
-    monkeypatch.setattr(log, "REFUSALS_PER_SECOND", 0.001)
+    monkeypatch.setattr(summaries, "ENTRIES_AT_ONCE", 5)
     url = site.url("read")
 
     def guess():
