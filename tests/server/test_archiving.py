@@ -177,7 +177,8 @@ def test_a_missing_archive_is_named_by_every_command_until_it_is_back(site, arch
     assert verified["first_bad"] == 1
     assert "first.zip is missing, unreadable or replaced: it has entries 1 to 3" in verified["problem"]
     for question in (["runs"], ["writes"], ["who-read", "deal", 1], ["export"], ["person", 1]):
-        assert "first.zip is missing" in " ".join(command(site.home, "audit", *question).output.split())
+        assert "first.zip is missing" in command(site.home, "audit", *question).stderr
+    assert "first.zip is missing" in answer(site.home, "person", 1)["notes"][0]
     assert "No logged call received" not in command(site.home, "audit", "who-read", "deal", 1).output
     assert "would be lost" in refusal(site.home, "audit", "export", "--after", 1)
     assert answer(site.home, "verify", "--since", exported(site.home)[0]["at"])["ok"]

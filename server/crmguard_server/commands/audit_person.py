@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crmguard_server.commands.audit_options import chosen_home, filtered, limit_option, reads_logs, warn_of_idle_filters
+from crmguard_server.commands.audit_options import (
+    chosen_home,
+    filtered,
+    limit_option,
+    reads_logs,
+    warn_of_gaps,
+    warn_of_idle_filters,
+)
 from crmguard_server.config.home import SetupError, write_private
 from crmguard_server.evidence.filters import Filters
 
@@ -42,6 +49,7 @@ def person(
         raise SetupError(f"{html} exists, and is no HTML page. Name another file.")
     if html and not html.parent.is_dir():
         raise SetupError(f"The folder {html.parent} does not exist.")
+    warn_of_gaps(sources, filters.since)
     warn_of_idle_filters(sources, filters)
     person_type = histories.required(histories.person_type_of(sources, chosen_home()))
     found = report(person_type, histories.find(sources, chosen_home(), person_type, " ".join(who)), filters, limit)
