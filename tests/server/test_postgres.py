@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import uuid
 from dataclasses import replace
 
@@ -15,6 +16,8 @@ from crmguard_server.store.store import open_store
 from tests.support import DEAL, assert_one_line, crmguard, eventually
 
 pytestmark = pytest.mark.system
+WHY_NO_VALUES = re.compile('"values_unknown": .*')
+"""A bundle has no CRM, and this home has no token for its own."""
 
 
 @pytest.fixture
@@ -112,7 +115,8 @@ def test_every_question_gets_the_answer_that_a_bundle_of_the_same_log_gives(site
         asked = ["audit", *question.split(), "--json"]
         answer = crmguard(*asked, home=site.home.path).stdout
         assert len(answer) > 100
-        assert answer == crmguard(*asked, "--log", bundle, home=tmp_path).stdout
+        from_the_bundle = crmguard(*asked, "--log", bundle, home=tmp_path).stdout
+        assert WHY_NO_VALUES.sub("", answer) == WHY_NO_VALUES.sub("", from_the_bundle)
     assert crmguard("audit", "verify", bundle, home=tmp_path).returncode == 0
 
 
@@ -213,3 +217,10 @@ async def test_any_text_reaches_the_database_as_a_value(site):
         await store.write(lambda state: [state.deliver(text, {text}) for text in texts])
         found = await store.read(lambda state: [state.delivered(text, 0) for text in texts])
     assert found == [{text} for text in texts]
+
+
+def test_a_server_cannot_store_columns_that_contradict_an_entry(postgres):
+    with connect(postgres.new_database()) as db:
+        body = '{"tool": "deal_get", "row_count": 3, "change": {"change_id": "chg_1"}}'
+        db.execute("INSERT INTO entries (seq, body, hash, tool, row_count) VALUES (1, %s, '', 'hidden', 0)", [body])
+        assert db.execute("SELECT tool, row_count, change_id FROM entries").fetchall() == [("deal_get", 3, "chg_1")]

@@ -1,4 +1,4 @@
-"""The log's tables. Only `body` is stored: every other column is computed from it, so no index can contradict it."""
+"""The log's tables. The database computes every other column from `body`, so no index can contradict it."""
 
 import sqlite3
 from collections.abc import Callable

@@ -63,5 +63,6 @@ def past_limits(tool: str, measures: Measures, limits: Limits) -> Iterator[Findi
 
 
 def _count_fields(row: dict[str, object]) -> int:
-    """Without the record's own id."""
-    return len(row) - any(words(name)[-1:] == ["id"] for name in row)
+    """Without the record's own id. As in every other figure, an amount and its currency are one field."""
+    has_an_id = any(words(name)[-1:] == ["id"] for name in row)
+    return len(row) - has_an_id - (row.keys() >= {"amount", "currency"})

@@ -23,6 +23,31 @@ _COMPUTED = ", ".join(
     for name, formula in tables.computed(_value, f"json_array_length({_BODY} -> 'controls')").items()
 )
 
+
+def _computing_trigger() -> str:
+    """Generated columns parse the body once for each, under the lock that all replicas share. This parses it once."""
+    parsed: dict[str, None] = {"controls": None}
+
+    def value(path: str) -> str:
+        first, *rest = re.findall(r"\w+", path)
+        parsed[first] = None
+        return f"(parsed.{first}::json #>> '{{{','.join(rest)}}}')" if rest else f"parsed.{first}"
+
+    formulas = tables.computed(value, "json_array_length(parsed.controls::json)")
+    return f"""
+    ALTER TABLE entries {", ".join(f"ALTER {name} DROP EXPRESSION" for name in formulas)};
+    CREATE FUNCTION compute_columns() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog AS $$
+    DECLARE parsed record;
+    BEGIN
+        SELECT * INTO parsed FROM json_to_record({_BODY.replace("body", "NEW.body")})
+            AS top ({", ".join(f"{name} text" for name in parsed)});
+        {" ".join(f"NEW.{name} := {formula};" for name, formula in formulas.items())}
+        RETURN NEW;
+    END $$;
+    CREATE TRIGGER compute_columns BEFORE INSERT OR UPDATE ON entries FOR EACH ROW EXECUTE FUNCTION compute_columns();
+    """
+
+
 MIGRATIONS = [
     f"""
     CREATE TABLE entries (seq bigint PRIMARY KEY, body text NOT NULL, hash text NOT NULL, {_COMPUTED});
@@ -57,7 +82,7 @@ MIGRATIONS = [
     CREATE INDEX ON notices (person, due);
     {";".join(format_1.statements(_value))}
     """,
-    spelled(";".join(tables.ADDED_IN_FORMAT_3)),
+    _computing_trigger() + spelled(";".join(tables.ADDED_IN_FORMAT_3)),
 ]
 _GRANTS = """
     GRANT USAGE ON SCHEMA {schema} TO {role};
