@@ -14,6 +14,7 @@ from crmguard_agent.sign_in import walk_pages
 from crmguard_agent.summary import summarize
 from crmguard_server.config.home import Home
 from crmguard_server.config.settings import Settings
+from crmguard_simulator.checkup.findings import RULES
 from crmguard_simulator.stack import Stack
 from tests.company import Company
 from tests.support import DEAL, TOOLS, crmguard, eventually
@@ -141,6 +142,6 @@ def test_check_finds_every_flaw_in_a_generated_wrapper(company, tmp_path):
         "check", "--json", "--calls", tmp_path / "calls.toml", "--", *wrapper, home=tmp_path, **variables
     )
     report = json.loads(finished.stdout)
-    assert len({finding["rule"] for finding in report["findings"]}) == 9
+    assert {finding["rule"] for finding in report["findings"]} == RULES.keys() - {"secret-values"}, "the CRM has none"
     assert (finished.returncode, report["calls"][0]["rows"]) == (1, 200)
     assert "example.com" not in finished.stdout + finished.stderr
