@@ -9,7 +9,7 @@ from crmguard_server.store.states import Change, Proposal
 def of_proposal(proposal: Proposal, keys: Keys, executed: Operation | None = None) -> ProposalFacts:
     approved = proposal.approved_digest is not None
     return {
-        **_shape(proposal),
+        **shape_of(proposal),
         "proposal_id": proposal.id,
         "status": proposal.status,
         "operation_class": proposal.operation_class,
@@ -24,7 +24,7 @@ def of_proposal(proposal: Proposal, keys: Keys, executed: Operation | None = Non
 
 def of_change(change: Change, *, replayed: bool = False) -> ChangeFacts:
     facts: ChangeFacts = {
-        **_shape(change),  # type: ignore[typeddict-item]  # mypy cannot see that it leaves `settled_by` out
+        **shape_of(change),  # type: ignore[typeddict-item]  # mypy cannot see that it leaves `settled_by` out
         "change_id": change.id,
         "state": change.state,
         "result": _reference(change.result) if change.result else None,
@@ -37,7 +37,7 @@ def of_change(change: Change, *, replayed: bool = False) -> ChangeFacts:
     return facts
 
 
-def _shape(write: Proposal | Change) -> WriteFacts:
+def shape_of(write: Proposal | Change) -> WriteFacts:
     return {
         "tool": write.tool,
         "tool_version": write.tool_version,

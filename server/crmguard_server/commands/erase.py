@@ -18,7 +18,7 @@ def erase(who: tuple[str, ...], yes: bool, home: Home) -> None:
 
     erasures = plan(home, " ".join(who))
     own, copies = [each for each in erasures if each.home == home], [each for each in erasures if each.home != home]
-    for erasure in own:
+    for erasure in own or copies[-1:]:
         click.echo("\n".join(map(plain, erasure.describe())))
     if copies:
         names = " or ".join(dict.fromkeys(each.person.name for each in copies))

@@ -1,6 +1,5 @@
 """Plans and carries out `erase`, in a home and in the homes of its past scenarios, each of which has a CRM."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from crmguard_server.audit import direct
@@ -10,8 +9,6 @@ from crmguard_server.evidence import erasing
 from crmguard_server.evidence.history import History
 from crmguard_server.records import DataSubject, Mention
 from crmguard_server.store.sqlite.schema import migrate
-
-SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class Erasure:
                 *(write.id for each in stored for write in each.maybe),
             ],
         }
-        lines = [f"{label}: {_some(names)}." for label, names in lists.items() if names]
+        lines = [f"{label}: {', '.join(dict.fromkeys(names))}." for label, names in lists.items() if names]
         return [f"{person.name or 'The person'}: {records}.", *lines]
 
     def carry_out(self) -> bool:
@@ -79,8 +76,3 @@ def _addresses(person: DataSubject) -> set[str]:
 
 def _name(mention: Mention) -> str:
     return f"{mention.type} {mention.id}"
-
-
-def _some(names: Sequence[str]) -> str:
-    once = list(dict.fromkeys(names))
-    return ", ".join(once[:SHOWN]) + f" and {len(once) - SHOWN:,} more" * (len(once) > SHOWN)

@@ -4,9 +4,10 @@ import heapq
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crmguard_server.audit.entry import Entry, RecordRef
+from crmguard_server.audit.entry import Entry, RecordRef, WriteFacts
 from crmguard_server.evidence.filters import Filters
 from crmguard_server.evidence.reader import AT_ONCE, Log, Reply
+from crmguard_server.records import DataSubject
 
 
 class Subject(NamedTuple):
@@ -56,6 +57,20 @@ def shown(entry: Entry, subject: Subject) -> list[Shown]:
                 Shown(f"inside a {entry.records[0]['type']}", ids, embedded["fields"], embedded["masked_fields"])
             )
     return [each for each in found if each.ids]
+
+
+def wrote_a_mention(write: WriteFacts, result: RecordRef | None, person: DataSubject) -> bool:
+    """Whether a write replaced or made a text that surely means this person."""
+    records: list[RecordRef]
+    if result and result["type"] != write["records"][0]["type"]:  # it made a new record, with all its fields
+        records, fields = [result], None
+    else:
+        records, fields = [*write["records"], *filter(None, [result])], write["fields"]
+    return any(
+        mention.certain and mention.is_in(each["type"], each["id"], each["version"], fields)
+        for mention in person.mentions or ()
+        for each in records
+    )
 
 
 def _went_out(entry: Entry, subject: Subject) -> bool:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crmguard_server.audit import direct
+from crmguard_server.audit import direct, facts
 from crmguard_server.config.home import Home, SetupError
+from crmguard_server.evidence.deliveries import Subject, wrote_a_mention
 from crmguard_server.evidence.erased import entry_for
-from crmguard_server.operation import Touched
 from crmguard_server.records import DataSubject
 from crmguard_server.store.queries import Queries
 from crmguard_server.store.states import Change, Proposal
@@ -72,19 +72,9 @@ def _stored(home: Home, database_url: str) -> Iterator[Proposal | Change]:
 
 def _touches(write: Proposal | Change, person_type: str, person: DataSubject) -> bool:
     """Whether it is about one of their records, or writes a text that mentions them."""
-    operation, result = write.operation, write.result if isinstance(write, Change) else None
-    if any(each.type == person_type and each.id in person.ids for each in operation.touched):
-        return True
-    records: list[Touched]
-    if result and result.type != operation.touched[0].type:  # it made a new record, with all its fields
-        records, fields = [result], None
-    else:
-        records, fields = [*operation.touched, *filter(None, [result])], [line.field for line in operation.diff]
-    return any(
-        mention.certain and mention.is_in(each.type, each.id, each.version, fields)
-        for mention in person.mentions or ()
-        for each in records
-    )
+    shape = facts.shape_of(write)
+    result = facts.of_change(write)["result"] if isinstance(write, Change) else None
+    return bool(Subject(person_type, person.ids).among(shape["records"])) or wrote_a_mention(shape, result, person)
 
 
 def _meaning(write: Proposal | Change, person: DataSubject) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from crmguard_server.audit.entry import Entry
 from crmguard_server.evidence import coverage
-from crmguard_server.evidence.deliveries import Shown, Subject, deliveries, shown
+from crmguard_server.evidence.deliveries import Shown, Subject, deliveries, shown, wrote_a_mention
 from crmguard_server.evidence.doubts import TYPED, UNATTRIBUTED, UNMASKED, Doubt, doubts
 from crmguard_server.evidence.erased import as_before, erasures_after
 from crmguard_server.evidence.filters import Filters
@@ -149,7 +149,8 @@ def _changed(log: Log, own: Subject, person: DataSubject, filters: Filters, star
         for subject in (own, *_mentioning(person))
         for ids in subject.batches()
         for entry in log.writes_to(subject.type, ids, filters)
-        if entry.seq > start and (subject is own or _wrote_a_mention(entry, person))
+        if entry.seq > start
+        and (subject is own or (entry.change and wrote_a_mention(entry.change, entry.change["result"], person)))
     }
     events: dict[str, Event] = {}
     for _, entry in sorted(entries.items()):
@@ -165,18 +166,6 @@ def _changed(log: Log, own: Subject, person: DataSubject, filters: Filters, star
                 event.how = "made" if proposal["status"] == "executed" else f"proposed, {proposal['status']}"
             event.approved_by = (proposal and proposal["approved_by"]) or ""
     return list(events.values())
-
-
-def _wrote_a_mention(entry: Entry, person: DataSubject) -> bool:
-    if not (entry.change and (result := entry.change["result"])):
-        return False
-    is_new = result["type"] != entry.change["records"][0]["type"]
-    records, fields = ([result], None) if is_new else ([*entry.change["records"], result], entry.change["fields"])
-    return any(
-        mention.certain and mention.is_in(each["type"], each["id"], each["version"], fields)
-        for mention in person.mentions or ()
-        for each in records
-    )
 
 
 def _event(entry: Entry, data: str, records: str, what: Shown) -> Event:
