@@ -40,14 +40,18 @@ def audit() -> None:
 def runs(sources: "LogSources", filters: Filters, search: str, limit: int, as_json: bool) -> None:
     """List runs, the most recently active first."""
     from crmguard_server.commands import audit_text
+    from crmguard_server.commands.terminal import out, print_json
     from crmguard_server.evidence.incident import has_raw_tools
     from crmguard_server.evidence.questions import changes_of
 
     found = sources.runs(replace(filters, words=search), limit + 1)
     warn_of_gaps(sources, filters.since)
     audit_text.more(limit, len(found) > limit)
-    data = [run.as_json() | {"changes": changes_of(run), "raw_tools": has_raw_tools(run)} for run in found[:limit]]
-    audit_text.emit(as_json, data, lambda: audit_text.runs(found[:limit]))
+    shown = found[:limit]
+    if as_json:
+        print_json([run.as_json() | {"changes": changes_of(run), "raw_tools": has_raw_tools(run)} for run in shown])
+    else:
+        out.print(audit_text.runs(shown))
 
 
 @audit.command()

@@ -1,6 +1,7 @@
 """Gives `audit show` each change's old and new values. They come from the CRM, since the log holds none."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from crmguard_server.audit.entry import ChangeFacts, RecordRef
@@ -13,11 +14,16 @@ from crmguard_server.evidence.incident import Incident
 
 def old_and_new(incident: Incident, changes: Sequence[ChangeFacts], home: Home) -> dict[str, dict[str, Any]]:
     """By the change's id: its `values`, or else the reason in `values_unknown`."""
+
+    @cache
+    def history() -> History | None:
+        """Only a run with changes needs it, and finding it may load the whole integration."""
+        return history_of(incident.run.log, home, incident.run.first.identity)
+
     found: dict[str, dict[str, Any]] = {}
     for change in changes:
         try:
-            history = history_of(incident.run.log, home, incident.run.first.identity)
-            found[change["change_id"]] = {"values": _values(incident, change, history), "values_unknown": None}
+            found[change["change_id"]] = {"values": _values(incident, change, history()), "values_unknown": None}
         except SetupError as reason:
             found[change["change_id"]] = {"values": None, "values_unknown": reason.message.rstrip(".")}
     return found
